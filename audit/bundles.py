@@ -1,0 +1,136 @@
+"""The evidence bundle: a web page for people, then the entries and the proof that vouch for it.
+
+The last entry holds the page's hash, so the words that a reader sees are signed with the rest.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+from uuid import UUID
+
+from audit import format, merkle
+from audit.chains import Chain, parse_object
+from audit.checkpoints import Checkpoint, Invalid, Proof, VerifierKey, decode
+
+FORMAT = "support-agent/evidence@v1"
+MAX_BYTES = 200_000_000
+START = b'<script type="application/json" id="evidence">\n'
+END = b"\n</script>\n"
+HEADER_TYPES = {"conversation": str, "seq": int, "kind": str, "at": str, "body": str}
+
+
+@dataclass(frozen=True)
+class Item:
+    header: str
+    # Base64. Both are None once the entry is erased.
+    salt: str | None
+    content: str | None
+
+
+@dataclass(frozen=True)
+class Verified:
+    stream: UUID
+    entries: int
+    erased: int
+    exported_at: str
+    checkpoint: Checkpoint
+
+
+def page_hash(page: bytes) -> str:
+    return hashlib.sha256(page).hexdigest()
+
+
+def write(page: bytes, items: Sequence[Item], proof: str) -> bytes:
+    evidence = {"format": FORMAT, "entries": [asdict(item) for item in items], "proof": proof}
+    # With no "<" in it, nothing that was logged can end the element.
+    return page + START + json.dumps(evidence, indent=1).replace("<", r"\u003c").encode() + END
+
+
+def verify(bundle: bytes, *keys: VerifierKey) -> Verified:
+    """Raises Invalid, with the first thing that is wrong."""
+    page, items, proof_text = _read(bundle)
+    proof = Proof.parse(proof_text, keys)
+    stream, last = _follow(items)
+    signed, leaf = proof.checkpoint, format.leaf_hash(items[-1].header)
+    if last["kind"] != format.EXPORTED:
+        raise Invalid("The last entry is not the export itself, so later ones may be missing.")
+    if not merkle.includes(signed.size, signed.root, proof.index, leaf, proof.hashes):
+        raise Invalid("The proof does not lead from these entries to the signed checkpoint.")
+    if (parse_object(items[-1].content or "") or {}).get("page") != page_hash(page):
+        raise Invalid("The transcript was changed after the export.")
+    erased = sum(item.content is None for item in items)
+    return Verified(stream, len(items), erased, last["at"], signed)
+
+
+def _read(bundle: bytes) -> tuple[bytes, list[Item], str]:
+    if len(bundle) > MAX_BYTES:
+        raise Invalid(f"A bundle may have at most {MAX_BYTES:,} bytes.")
+    page, found, rest = bundle.partition(START)
+    if not found and START.strip() in bundle.replace(b"\x00", b""):
+        raise Invalid("The file was saved with other line ends or encoding. Ask for the original.")
+    if not found:
+        raise Invalid("This is not an evidence bundle, or it is cut short.")
+    if not rest.endswith(END):
+        raise Invalid("The bundle is cut short, or something was added at its end.")
+    evidence = parse_object(rest.removesuffix(END).decode("ascii", "replace"))
+    if evidence is None:
+        raise Invalid("The bundle's evidence is not valid JSON.")
+    if evidence.get("format") != FORMAT:
+        raise Invalid(f"The bundle is not in the format {FORMAT}. A newer version may read it.")
+    entries, proof = evidence.get("entries"), evidence.get("proof")
+    if not (entries and isinstance(entries, list) and isinstance(proof, str)):
+        raise Invalid("The bundle has no entries, or no proof.")
+    items = [_item(entry, position) for position, entry in enumerate(entries, 1)]
+    # A repeated key, say, could show other programs something that was never checked.
+    if write(page, items, proof) != bundle:
+        raise Invalid("The bundle's evidence was rewritten after the export.")
+    return page, items, proof
+
+
+def _item(entry: Any, position: int) -> Item:
+    match entry:
+        case {"header": str(header), "salt": None, "content": None} if _is_text(header):
+            return Item(header, None, None)
+        case {"header": str(header), "salt": str(salt), "content": str(content)}:
+            # HMAC pads its key with zeros, so a longer salt could pass for the real one.
+            whole = len(decode(salt, f"The salt of entry {position}")) == format.SALT_BYTES
+            if whole and _is_text(header + content):
+                return Item(header, salt, content)
+    raise Invalid(f"Entry {position} is malformed.")
+
+
+def _is_text(text: str) -> bool:
+    return text.encode("utf-8", "replace").decode() == text
+
+
+def _follow(items: Sequence[Item]) -> tuple[UUID, dict[str, Any]]:
+    """The stream and the last header of a whole chain."""
+    chain = Chain(_header(items[0], 1)[0])
+    for position, item in enumerate(items, 1):
+        stream, fields = _header(item, position)
+        if stream != chain.stream:
+            raise Invalid(f"Entry {position} belongs to another conversation than the first.")
+        salt = decode(item.salt, "A salt") if item.salt else None
+        for fault in chain.follow(item.header, fields, salt, item.content):
+            raise Invalid(f"{fault}.")
+    for fault in chain.end():
+        raise Invalid(f"{fault}.")
+    return chain.stream, fields
+
+
+def _header(item: Item, position: int) -> tuple[UUID, dict[str, Any]]:
+    fields = parse_object(item.header) or {}
+    erases = fields.get("erases", [])
+    try:
+        if (
+            fields["v"] == format.VERSION
+            and "prev" in fields
+            and all(type(fields[name]) is kind for name, kind in HEADER_TYPES.items())
+            and all(type(seq) is int for seq in erases)
+        ):
+            return UUID(fields["conversation"]), fields
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise Invalid(f"The header of entry {position} is malformed.")

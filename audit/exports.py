@@ -1,0 +1,56 @@
+"""Taking entries out of the log: as an evidence bundle, or as plain JSON Lines."""
+
+from collections.abc import Callable, Iterator
+from uuid import UUID
+
+from django.db import transaction
+
+from audit import bundles, format, keys, log, sealing, tree
+from audit.checkpoints import Invalid, encode
+from audit.models import Entry, Leaf
+from audit.rows import stored
+from audit.verification import standing
+
+# Legal in a JSON string, but some readers split lines at them.
+LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+def evidence_bundle(stream_id: UUID, page: Callable[[], bytes], actor: str = log.SYSTEM) -> bytes:
+    """Log the export, seal it and prove it. Call it outside any transaction.
+
+    `page` draws the stream as it stands. Raises Alarm, or Invalid if the stream does not verify.
+    """
+    for fault in standing(stream_id).faults:
+        raise Invalid(f"{fault}.")
+    with transaction.atomic():
+        seq = log.lock(stream_id).length + 1
+        drawn = page()
+        log.record(stream_id, format.EXPORTED, {"page": bundles.page_hash(drawn)}, actor)
+        # Read under the lock, so that an erasure falls wholly before the export or after it.
+        entries = Entry.objects.filter(stream=stream_id).order_by("seq")
+        columns = entries.values_list("header", "body__salt", "body__content")
+        items = [
+            bundles.Item(header, encode(bytes(salt)) if salt else None, content)
+            for header, salt, content in columns
+        ]
+    published = sealing.seal().checkpoint
+    leaf = Leaf.objects.filter(entry__stream=stream_id, entry__seq=seq).get()
+    bundle = bundles.write(drawn, items, str(tree.prove(leaf.index, published)))
+    bundles.verify(bundle, *(signer.key for signer in keys.signers()))
+    return bundle
+
+
+def json_lines(stream_id: UUID) -> Iterator[str]:
+    """One line an entry. It proves nothing, so it also serves for a log that is broken."""
+    for entry in stored(Entry.objects.filter(stream=stream_id).order_by("seq")):
+        line = {
+            "v": format.VERSION,
+            "conversation": str(stream_id),
+            "seq": entry.seq,
+            "at": format.timestamp(entry.at),
+            "kind": entry.kind,
+            "actor": entry.actor,
+            "erased": entry.text is None,
+            "content": entry.text if entry.content is None else entry.content,
+        }
+        yield format.encode_content(line).translate(LINE_BREAKS) + "\n"

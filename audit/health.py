@@ -1,0 +1,95 @@
+"""How sealing and verification stand, for status pages, checks and metrics."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Min
+from django.utils import timezone
+
+from audit import tree
+from audit.chains import Fault
+from audit.checkpoints import Checkpoint
+from audit.models import Entry, Pending, Seal
+from audit.publishing import Alarm
+from audit.rows import distrusting
+
+FAULTS_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Health:
+    # None until something is sealed.
+    checkpoint: Checkpoint | None
+    sealed_at: datetime | None
+    published_at: datetime | None
+    unsealed: int
+    # How long the oldest entry that no published checkpoint covers has waited.
+    lag_seconds: float
+    # Whether that is longer than a running sealer would leave it.
+    lagging: bool
+    # Empty unless sealing has trouble or the last verification failed.
+    alarm: str
+    verified_at: datetime | None
+    verified_entries: int
+    fault_count: int
+    first_faults: list[str]
+
+
+def health() -> Health:
+    """Three queries, and no call to the checkpoints' store."""
+    seal = Seal.objects.first() or Seal()
+    checkpoint, oldest, alarm = None, None, alarm_of(seal)
+    try:
+        with distrusting():
+            # Not a join, which SQLite would answer by going through the whole log.
+            oldest = Entry.objects.filter(pk__in=Pending.objects.values("pk")).aggregate(
+                at=Min("at")
+            )["at"]
+        checkpoint = tree.signed_checkpoint(seal) if seal.note else None
+    except Alarm as error:
+        alarm = alarm or str(error)
+    waiting = [oldest, None if seal.published_at else seal.sealed_at]
+    now = timezone.now()
+    lag = (now - min([now, *filter(None, waiting)])).total_seconds()
+    return Health(
+        checkpoint=checkpoint,
+        sealed_at=seal.sealed_at,
+        published_at=seal.published_at,
+        unsealed=Pending.objects.count(),
+        lag_seconds=lag,
+        lagging=lag > 60 + 2 * settings.AUDIT_SEAL_SECONDS,
+        alarm=alarm,
+        verified_at=seal.verified_at,
+        verified_entries=seal.verified_entries,
+        fault_count=seal.fault_count,
+        first_faults=seal.first_faults,
+    )
+
+
+def alarm_of(seal: Seal) -> str:
+    failed = f"The last verification failed. Faults found: {seal.fault_count:,}."
+    return seal.alarm or (failed if seal.fault_count else "")
+
+
+@dataclass
+class Findings:
+    """Counts faults and keeps the first few, however many there are."""
+
+    count: int = 0
+    first: tuple[str, ...] = ()
+
+    def add(self, fault: Fault) -> None:
+        self.count += 1
+        self.first = (*self.first, str(fault))[:FAULTS_KEPT]
+
+    def record(self, entries: int) -> None:
+        now = timezone.now()
+        Seal.objects.get_or_create(pk=1)
+        Seal.objects.update(
+            verified_at=now,
+            verified_entries=entries,
+            fault_count=self.count,
+            first_faults=list(self.first),
+            verify_at=now + timedelta(hours=settings.AUDIT_VERIFY_HOURS),
+        )

@@ -1,0 +1,45 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandError
+
+from audit import sealing
+from audit.publishing import Alarm
+
+
+class Command(BaseCommand):
+    help = "Seal the audit log's new entries and publish the checkpoint, now."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--restored", metavar="REASON", help="first record that a backup was restored, and why"
+        )
+
+    def handle(self, *args: Any, restored: str | None, **options: Any) -> None:
+        try:
+            if restored is not None:
+                self._record_restore(restored.strip())
+            sealed = sealing.seal()
+        except Alarm as alarm:
+            raise CommandError(f"The audit log cannot be sealed. {alarm}") from None
+        if sealed.checkpoint.size:
+            self.stdout.write(
+                f"Entries sealed now: {sealed.entries:,}. The checkpoint of "
+                f"{sealed.checkpoint.size:,} is published in {settings.AUDIT_CHECKPOINTS}."
+            )
+        elif not sealed.faults:
+            self.stdout.write("The audit log is empty.")
+        for fault in sealed.faults:
+            self.stderr.write(str(fault))
+        if sealed.faults:
+            raise CommandError("Some entries are at fault. Run: support-agent audit_verify")
+
+    def _record_restore(self, reason: str) -> None:
+        if not reason:
+            raise CommandError("--restored needs a reason, which is kept in the log.")
+        try:
+            lost = sealing.record_restore(reason)
+        except ValueError as error:
+            raise CommandError(str(error)) from None
+        self.stdout.write(f"The restore is recorded. Sealed entries lost: {lost:,}.")

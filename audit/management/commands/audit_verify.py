@@ -1,0 +1,118 @@
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.db import DatabaseError
+from rich.console import Console
+from rich.progress import Progress
+
+from audit import bundles, keys
+from audit.checkpoints import MAX_NOTE, Checkpoint, Invalid, VerifierKey
+from audit.health import Findings, health
+from audit.models import Entry, Leaf
+from audit.verification import Verification, restores
+
+PROGRESS_SECONDS = 5
+
+
+class Command(BaseCommand):
+    help = "Check the whole audit log, or one evidence bundle with no database."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--bundle", metavar="FILE", help="a file that audit_export wrote")
+        parser.add_argument("--key", help="with --bundle: the key that audit_key prints")
+        parser.add_argument(
+            "--checkpoint", metavar="FILE", help="also hold the log to this copy of a checkpoint"
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        bundle, key, held = options["bundle"], options["key"], options["checkpoint"]
+        if bundle is None and key is None:
+            self._verify_log(None if held is None else _checkpoint(held))
+        elif bundle is None or key is None or held is not None:
+            raise CommandError("--bundle and --key go together, and without --checkpoint.")
+        else:
+            self._verify_bundle(bundle, key)
+
+    def _verify_bundle(self, path: str, key: str) -> None:
+        try:
+            found = bundles.verify(_read(path, bundles.MAX_BYTES), VerifierKey.parse(key))
+        except Invalid as error:
+            raise CommandError(f"The bundle does not verify. {error}") from None
+        self.stdout.write(
+            f"The bundle verifies: conversation {found.stream}, complete as of {found.exported_at}."
+            f"\nEntries: {found.entries:,}, of which erased: {found.erased:,}. "
+            f"Checkpoint: {found.checkpoint.size:,} entries of {found.checkpoint.origin}."
+        )
+        if found.checkpoint.era > 1:
+            self.stdout.write("This log has been restored from a backup. Ask what was lost.")
+
+    def _verify_log(self, held: Checkpoint | None) -> None:
+        findings = Findings()
+        with self._progress(Entry.objects.count() + Leaf.objects.count()) as advance:
+            check = Verification(advance, held)
+            for fault in check.faults():
+                findings.add(fault)
+                self.stderr.write(str(fault))
+        try:
+            findings.record(check.entries)
+        except DatabaseError:
+            self.stderr.write("The result could not be stored for the status page.")
+        if findings.count:
+            raise CommandError(f"The audit log does not verify. Faults found: {findings.count:,}.")
+        self.stdout.write(
+            f"The audit log verifies: {check.entries:,} entries in {check.streams:,} chains, "
+            f"with a checkpoint of {check.checkpoint.size:,}."
+        )
+        for restore in restores():
+            self.stdout.write(
+                f"A backup was restored on {restore['at']:%Y-%m-%d}. "
+                f"Sealed entries lost: {restore['lost']:,}. Reason: {restore.get('reason')}"
+            )
+        if (now := health()).unsealed:
+            late = " Is a worker running? Seal them with audit_seal." if now.lagging else ""
+            self.stdout.write(
+                f"Entries not yet sealed: {now.unsealed:,}, "
+                f"the oldest for {now.lag_seconds:,.0f} s.{late}"
+            )
+
+    @contextmanager
+    def _progress(self, total: int) -> Iterator[Callable[[int], None]]:
+        """A bar on a terminal, and a line now and then anywhere else."""
+        if sys.stderr.isatty():
+            with Progress(console=Console(stderr=True), transient=True) as bar:
+                task = bar.add_task("Verifying", total=total)
+                yield lambda steps: bar.advance(task, steps)
+            return
+        done, shown = 0, monotonic()
+
+        def advance(steps: int) -> None:
+            nonlocal done, shown
+            done += steps
+            if monotonic() - shown >= PROGRESS_SECONDS:
+                shown = monotonic()
+                self.stderr.write(f"Verifying: {done / max(total, done, 1):.0%}", str)
+
+        yield advance
+
+
+def _checkpoint(path: str) -> Checkpoint:
+    note = _read(path, MAX_NOTE).decode("utf-8-sig", "replace")
+    try:
+        # A copy may have been through mail or an editor. The signature decides what it says.
+        return keys.open_note("".join(f"{line.strip()}\n" for line in note.strip().splitlines()))
+    except Invalid as error:
+        raise CommandError(f"{path}: {error}") from None
+
+
+def _read(path: str, limit: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise CommandError(f"Cannot read {path}: {error.strerror}.") from None

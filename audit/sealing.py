@@ -1,0 +1,160 @@
+"""Gathering entries into the tree, signing it and publishing the checkpoint.
+
+Any number of sealers may run at once. They share one lock, which no append ever waits for, and
+hold it across no network call.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from audit import format, keys, log, merkle, prepared, publishing, tree
+from audit.chains import Fault
+from audit.checkpoints import Checkpoint
+from audit.models import Entry, Leaf, Pending, Seal
+from audit.publishing import Alarm
+from audit.rows import Forged, distrusting, genuine_header, rows
+
+logger = logging.getLogger(__name__)
+
+# On SQLite every other writer waits for a batch, so it is kept short.
+BATCH = 500
+STREAM = "log"
+RESTORED = "log.restored"
+
+
+@dataclass
+class Sealed:
+    checkpoint: Checkpoint = tree.NOTHING_SEALED
+    entries: int = 0
+    # One bad entry must not keep all the others unsealed, so it is only reported.
+    faults: list[Fault] = field(default_factory=list)
+
+
+def seal() -> Sealed:
+    """Seal and publish everything that has been committed. Raises Alarm."""
+    try:
+        with distrusting():
+            sealed = _seal()
+    except Alarm as alarm:
+        _set_alarm(f"Sealing has stopped. {alarm}")
+        raise
+    _set_alarm(f"The sealer found a bad entry. {sealed.faults[0]}." if sealed.faults else "")
+    return sealed
+
+
+def _seal() -> Sealed:
+    # Read before the database, which is then never behind it unless something is wrong.
+    published = publishing.newest()
+    sealed, after, more = Sealed(), 0, True
+    while more:
+        with _locked() as state:
+            sealed.checkpoint = tree.signed_checkpoint(state)
+            tree.check_against(sealed.checkpoint, published)
+            grown = tree.load(sealed.checkpoint)
+            _log_new_keys(state)
+            # `after` only steps over bad entries. The next run starts from the beginning.
+            waiting = Pending.objects.filter(pk__gt=after).order_by("pk")
+            batch = list(waiting.values_list("pk", flat=True)[:BATCH])
+            if batch and _add(batch, grown, sealed):
+                sealed.checkpoint = _sign(state, sealed.checkpoint.era, grown)
+        after, more = max(batch, default=0), len(batch) == BATCH
+    if sealed.checkpoint.size and sealed.checkpoint != published:
+        publishing.publish(sealed.checkpoint)
+    if state.note and not state.published_at:
+        Seal.objects.filter(note=state.note).update(published_at=timezone.now())
+    return sealed
+
+
+@contextmanager
+def _locked() -> Iterator[Seal]:
+    with transaction.atomic():
+        yield Seal.objects.select_for_update().get_or_create(pk=1)[0]
+
+
+def _add(batch: list[int], grown: merkle.Tree, sealed: Sealed) -> int:
+    if Leaf.objects.filter(index__gte=grown.size).exists():
+        raise Alarm(f"The tree has leaves beyond the {grown.size:,} that were signed.")
+    before = Entry.objects.filter(stream=OuterRef("stream"), seq=OuterRef("seq") - 1)
+    entries = Entry.objects.filter(pk__in=batch).annotate(before=Subquery(before.values("header")))
+    leaves, mac_keys, first = [], keys.mac_keys(), grown.size
+    for row, (previous, index) in rows(entries.order_by("pk"), "before", "leaf__index"):
+        try:
+            fields = genuine_header(row, mac_keys)
+            if index is not None:
+                raise Forged("it is waiting to be sealed a second time")
+        except Forged as error:
+            sealed.faults.append(Fault(row.stream_id, row.seq, str(error)))
+            continue
+        if fields["prev"] != (format.leaf_hash(str(previous)).hex() if previous else None):
+            # The entry is our own, and sealing it preserves the evidence of the break.
+            sealed.faults.append(Fault(row.stream_id, row.seq - 1, "it was changed or deleted"))
+            Seal.objects.update(verify_at=timezone.now())
+        place = grown.size, row.id, row.stream_id, row.seq
+        leaves.append((*place, grown.add(format.leaf_hash(row.header))))
+    prepared.insert_values(Leaf, ("index", "entry_id", "stream", "seq", "hashes"), leaves)
+    Pending.objects.filter(entry__leaf__index__gte=first).delete()
+    sealed.entries += len(leaves)
+    return len(leaves)
+
+
+def _sign(state: Seal, era: int, grown: merkle.Tree) -> Checkpoint:
+    checkpoint = keys.sign(era, grown.size, grown.root)
+    state.note, state.sealed_at, state.published_at = checkpoint.note, timezone.now(), None
+    state.save(update_fields=["note", "sealed_at", "published_at"])
+    return checkpoint
+
+
+def _log_new_keys(state: Seal) -> None:
+    held = [*keys.mac_keys(), *(str(signer.key) for signer in keys.signers())]
+    if new := [key for key in held if key not in state.key_ids]:
+        if state.key_ids:
+            log.record(log.system_stream(STREAM), "log.keys_added", {"keys": new})
+        state.key_ids += new
+        state.save(update_fields=["key_ids"])
+
+
+def _set_alarm(text: str) -> None:
+    state = Seal.objects.get_or_create(pk=1)[0]
+    if state.alarm != text:
+        Seal.objects.update(alarm=text)
+        if text:
+            logger.error("Audit log alarm: %s", text)
+
+
+def record_restore(reason: str) -> int:
+    """Go on from a restored backup, in a new era. Returns how many sealed entries were lost.
+
+    The backup has to be a state that we once signed, so this excuses a loss and nothing else.
+    Raises Alarm, or ValueError if nothing was lost.
+    """
+    published = publishing.newest()
+    with _locked() as state:
+        signed = tree.signed_checkpoint(state)
+        grown = tree.load(signed)
+        with suppress(Alarm):
+            tree.check_against(signed, published)
+            published = None
+        if not published:
+            raise ValueError("The database agrees with every checkpoint. No restore is recorded.")
+        era, lost = published.era + 1, max(published.size - signed.size, 0)
+        content = {
+            "reason": reason,
+            "era": era,
+            "kept_era": signed.era,
+            "kept": signed.size,
+            "lost": lost,
+            "abandoned": published.note,
+        }
+        stream = log.system_stream(STREAM)
+        log.record(stream, RESTORED, content)
+        # Sealed here and now, so that no era can exist without the entry that explains it.
+        _add([Entry.objects.filter(stream=stream).latest("seq").pk], grown, Sealed())
+        _sign(state, era, grown)
+        Seal.objects.update(verify_at=timezone.now())
+    return lost

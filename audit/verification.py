@@ -1,0 +1,227 @@
+"""Checking the log against the keys and the checkpoints, which are kept outside the database.
+
+It reads in short queries and takes no lock, so the product goes on working meanwhile.
+"""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils.module_loading import import_string
+
+from audit import format, keys, merkle, publishing, sealing, tree
+from audit.chains import Chain, Fault, parse_object
+from audit.checkpoints import Checkpoint
+from audit.models import Entry, Leaf, Seal, Stream
+from audit.publishing import Alarm, Listed
+from audit.rows import Forged, Row, distrusting, genuine_header, rows
+
+STREAMS_AT_ONCE = 100
+LEAVES_AT_ONCE = 2000
+COLUMNS = ("body__salt", "body__content", "leaf__index", "pending")
+DELETED = "the entry was sealed and has been deleted"
+
+
+class Verification:
+    """One pass over the whole log. The counts are final once `faults` is exhausted."""
+
+    def __init__(
+        self, progress: Callable[[int], None] = lambda steps: None, held: Checkpoint | None = None
+    ) -> None:
+        """`progress` hears of each few steps, two to a sealed entry. `held` is someone's copy."""
+        self.progress, self.held = progress, held
+        self.entries = self.streams = self.unsealed = 0
+        self.checkpoint = tree.NOTHING_SEALED
+
+    def faults(self) -> Iterator[Fault]:
+        for check in (self._streams, self._tree):
+            try:
+                with distrusting():
+                    yield from check()
+            except Alarm as alarm:
+                yield Fault(None, None, str(alarm))
+
+    def _streams(self) -> Iterator[Fault]:
+        checks = [import_string(name) for name in settings.AUDIT_CHECKS]
+        for streams, span in _spans():
+            before = self.entries
+            yield from self.chains(streams, span)
+            for check in checks:
+                yield from check(span)
+            self.progress(self.entries - before)
+
+    def chains(self, streams: Iterable[Stream], span: Q) -> Iterator[Fault]:
+        """The streams were read first, so their entries can only have grown since."""
+        unseen, mac_keys = {stream.id: stream for stream in streams}, keys.mac_keys()
+        self.streams += len(unseen)
+        entries = rows(Entry.objects.filter(span).order_by("stream_id", "seq"), *COLUMNS)
+        for key, group in groupby(entries, lambda pair: pair[0].stream_id):
+            if key not in unseen and not Stream.objects.filter(id=key).exists():
+                yield Fault(key, None, "its stream was deleted")
+            stream = unseen.pop(key) if key in unseen else Stream(id=key)
+            yield from self._chain(stream, group, mac_keys)
+        for stream in unseen.values():
+            yield from self._chain(stream, (), mac_keys)
+
+    def _chain(
+        self, stream: Stream, entries: Iterable[tuple[Row, Any]], mac_keys: dict[str, bytes]
+    ) -> Iterator[Fault]:
+        chain, believed = Chain(stream.id), True
+        for row, (salt, content, index, pending) in entries:
+            self.entries += 1
+            self.unsealed += index is None
+            try:
+                fields = genuine_header(row, mac_keys)
+            except Forged as error:
+                yield Fault(stream.id, row.seq, str(error))
+                chain.skip(row.seq, str(row.header))
+                believed = False
+                continue
+            if not believed:
+                # The entry before is the one at fault, and has been named.
+                chain.head, believed = fields["prev"], True
+            body = (None, None) if content is None else (tree.as_bytes(salt), str(content))
+            yield from chain.follow(row.header, fields, *body)
+            if index is None and pending is None:
+                yield Fault(stream.id, row.seq, "it is neither sealed nor waiting to be")
+            if row.seq == stream.length and chain.head != stream.head:
+                yield Fault(stream.id, row.seq, "it is not the entry that the chain ended with")
+        yield from chain.end()
+        if chain.seq < stream.length:
+            yield Fault(stream.id, chain.seq + 1, "the chain is cut off here")
+
+    def _tree(self) -> Iterator[Fault]:
+        published = publishing.newest()
+        seal = Seal.objects.first()
+        signed = self.checkpoint = tree.signed_checkpoint(seal)
+        if seal and seal.published_at and not (published or publishing.newest()):
+            problem = f"No checkpoint is left in {settings.AUDIT_CHECKPOINTS} to compare with."
+            yield Fault(None, None, problem)
+        yield from _rebuild(signed.size, self._claims(signed), self.progress)
+        # A sealer may have added leaves since, but only together with a new note.
+        beyond = Leaf.objects.exclude(index__range=(0, signed.size - 1))
+        if beyond.exists() and tree.signed_checkpoint(Seal.objects.first()) == signed:
+            yield Fault(None, None, f"The tree has leaves beyond the {signed.size:,} signed.")
+        for outside in (published, self.held):
+            tree.check_against(signed, outside)
+
+    def _claims(self, signed: Checkpoint) -> Iterator[Listed]:
+        """Each root that the tree must have had on its way, smallest first."""
+        limits = {restore["kept_era"]: restore["kept"] for restore in restores()}
+        limits[signed.era] = signed.size
+        claims = [_up_to(limit, publishing.listed(era)) for era, limit in limits.items()]
+        if (held := self.held) and held.size <= limits.get(held.era, 0):
+            claims.append([Listed(held.size, held.root, "that was given")])
+        elif held and held.era < signed.era:
+            raise Alarm("The checkpoint that was given covers entries that a restore has lost.")
+        own = [Listed(signed.size, signed.root, "in the database")] if signed.size else []
+        return heapq.merge(*claims, own)
+
+
+def _up_to(size: int, claims: Iterable[Listed]) -> Iterable[Listed]:
+    return takewhile(lambda claim: claim.size <= size, claims)
+
+
+def restores() -> list[dict[str, Any]]:
+    """What each recorded restore says, with its time."""
+    entries = Entry.objects.filter(kind=sealing.RESTORED)
+    recorded = entries.order_by("at").values_list("at", "body__content")
+    contents = [(at, parse_object(content or "") or {}) for at, content in recorded]
+    # Content that was tampered with is named by its chain.
+    numbers = ("kept_era", "kept", "lost")
+    return [{**c, "at": at} for at, c in contents if all(type(c.get(n)) is int for n in numbers)]
+
+
+def _spans() -> Iterator[tuple[list[Stream], Q]]:
+    """Streams a few at a time, with filters that between them leave no stream id out."""
+    streams, after = Stream.objects.order_by("id"), Q()
+    batch = list(streams[:STREAMS_AT_ONCE])
+    while len(batch) == STREAMS_AT_ONCE:
+        last = batch[-1].id
+        yield batch, after & Q(stream_id__lte=last)
+        batch, after = list(streams.filter(id__gt=last)[:STREAMS_AT_ONCE]), Q(stream_id__gt=last)
+    yield batch, after
+
+
+def _rebuild(
+    size: int, claims: Iterator[Listed], progress: Callable[[int], None]
+) -> Iterator[Fault]:
+    """Hash the headers into a tree again. It names the first checkpoint that disagrees."""
+    rebuilt, claim, sound = merkle.Tree(), next(claims, None), True
+    expected, after = 0, (None, None)
+    for index, stream, seq, stored, header in _leaves(size, progress):
+        if index > expected:
+            yield _lost(expected, index, after)
+            sound = False
+        expected, after, stored = index + 1, (stream, seq), tree.as_bytes(stored)
+        leaf = stored[: merkle.HASH_BYTES]
+        if header is None:
+            yield Fault(stream, seq, DELETED)
+        elif format.leaf_hash(str(header)) != leaf:
+            yield Fault(stream, seq, "it is not the entry that was sealed in its place")
+        if sound and rebuilt.add(leaf) != stored:
+            yield Fault(stream, seq, f"the tree was changed at or before its leaf, {index}")
+            sound = False
+        while sound and claim and claim.size <= rebuilt.size:
+            if claim.root != rebuilt.root:
+                problem = f"the log up to here contradicts the checkpoint {claim.path}"
+                yield Fault(stream, seq, problem)
+                sound = False
+            claim = next(claims, None)
+    if expected < size:
+        yield _lost(expected, size, after)
+
+
+def _leaves(size: int, progress: Callable[[int], None]) -> Iterator[tuple[Any, ...]]:
+    for start in range(0, size, LEAVES_AT_ONCE):
+        end = min(start + LEAVES_AT_ONCE, size)
+        leaves = Leaf.objects.filter(index__gte=start, index__lt=end).order_by("index")
+        yield from leaves.values_list("index", "stream", "seq", "hashes", "entry__header")
+        progress(end - start)
+
+
+def _lost(start: int, end: int, after: tuple[UUID | None, int | None]) -> Fault:
+    problem = f"Sealed entries have vanished with their leaves: {end - start:,}, from leaf {start}."
+    if after[0]:
+        problem += f" They were sealed just after conversation {after[0]}, entry {after[1]}."
+    return Fault(None, None, problem)
+
+
+def verify_stream(stream: Stream) -> Iterator[Fault]:
+    return Verification().chains([stream], Q(stream_id=stream.id))
+
+
+@dataclass(frozen=True)
+class Standing:
+    faults: list[Fault]
+    unsealed: int
+
+    @property
+    def state(self) -> str:
+        return "broken" if self.faults else "unsealed" if self.unsealed else "verified"
+
+
+def standing(stream_id: UUID) -> Standing:
+    """Check one stream's chain, and prove its last sealed entry against the signed checkpoint."""
+    check = Verification()
+    faults = list(check.chains(Stream.objects.filter(id=stream_id), Q(stream_id=stream_id)))
+    deleted = Leaf.objects.filter(stream=stream_id, entry__header__isnull=True).order_by("seq")
+    faults += [Fault(stream_id, leaf.seq, DELETED) for leaf in deleted]
+    sealed = Entry.objects.filter(stream=stream_id, leaf__isnull=False).order_by("-seq")
+    for seq, header, index in sealed.values_list("seq", "header", "leaf__index")[:1]:
+        if not _is_proven(index, format.leaf_hash(str(header))):
+            faults.append(Fault(stream_id, seq, "no signed checkpoint proves it"))
+    return Standing(faults, check.unsealed)
+
+
+def _is_proven(index: int, leaf: bytes) -> bool:
+    try:
+        signed = tree.signed_checkpoint(Seal.objects.first())
+    except Alarm:
+        return False
+    return merkle.includes(signed.size, signed.root, index, leaf, tree.prove(index, signed).hashes)

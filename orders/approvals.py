@@ -1,0 +1,188 @@
+"""What people decide about held and denied refunds.
+
+These only decide, so a door may call them inside its own transaction. It then calls `payouts.pay`
+for a quick answer; if it never does, the reconciler pays.
+"""
+
+from dataclasses import replace
+from datetime import datetime
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from audit import log, prepared
+from orders import gateways, ledger, locks, settling
+from orders.balances import REFUNDED_ELSEWHERE, balance_of, obstacle
+from orders.errors import Conflict, Denied, InvalidRequest, NotAllowed, NotFound
+from orders.free_text import mask_cards
+from orders.models import Denial, Refund, Verdict
+from orders.policies import active_policy, is_paused
+from orders.policy.deciding import DOUBTS
+from orders.quotes import RefundRequest
+from orders.refunds import Requester, reserve
+
+Status = Refund.Status
+
+AWAITING_A_CLICK = (
+    Status.NEEDS_APPROVAL,
+    Status.FAILED,
+    Status.PARTIALLY_FAILED,
+    Status.PROCESSING,
+)
+
+
+def recheck(refund_id: str) -> None:
+    """Ask the gateway before a person pays a refund that was decided some time ago.
+
+    If it was refunded elsewhere meanwhile, that is recorded and Conflict is raised, so that the
+    click which discovers it is never the click that pays. Call it outside any transaction.
+    """
+    if not (found := Refund.objects.filter(pk=refund_id).select_related("order").first()):
+        raise NotFound(f"There is no refund {refund_id}.")
+    settling.catch_up(found.order)
+    with locks.locked_refund(refund_id) as refund:
+        if refund.status not in AWAITING_A_CLICK or obstacle(refund) != REFUNDED_ELSEWHERE:
+            return
+        _send_back(refund, REFUNDED_ELSEWHERE)
+        ledger.record_change(refund, refund.status, "rechecked")
+    raise Conflict(f"{REFUNDED_ELSEWHERE} Check that it is still owed, then confirm again.")
+
+
+def approve(refund_id: str, *, by: User, comment: str = "") -> Refund:
+    with locks.locked_refund(refund_id) as refund:
+        _require(refund, Status.NEEDS_APPROVAL)
+        if refund.expires_at and refund.expires_at <= timezone.now():
+            raise Conflict("This hold has expired. Ask for the refund again.")
+        if not may_approve(refund, by):
+            raise NotAllowed("You asked for this refund, so someone else has to approve it.")
+        if problem := obstacle(refund):
+            raise Conflict(f"{problem} The refund cannot be paid as it stands.")
+        gateways.require_configured(part.gateway for part in refund.parts)
+        approvers = set(refund.verdicts.filter(lapsed=False).values_list("by_id", flat=True))
+        if by.pk in approvers:
+            raise Conflict("You have already approved this refund. It needs a second person.")
+        _record_verdict(refund, by, comment, approved=True)
+        if len(approvers) + 1 >= refund.approvers_needed:
+            refund.decided_at = timezone.now()
+            status = ledger.go_ahead(refund, active_policy()[1])
+            ledger.record_change(refund, status, "approved", actor=log.actor_of(by.pk))
+    return refund
+
+
+def reject(refund_id: str, *, by: User, comment: str = "") -> Refund:
+    with locks.locked_refund(refund_id) as refund:
+        _require(refund, *Refund.HELD)
+        _record_verdict(refund, by, comment, approved=False)
+        refund.decided_at = timezone.now()
+        ledger.record_change(refund, Status.REJECTED, "rejected", actor=log.actor_of(by.pk))
+    return refund
+
+
+def receive_return(refund_id: str, *, by: User | None = None) -> Refund:
+    """The goods are back. They may arrive before an approver has decided."""
+    with locks.locked_refund(refund_id) as refund:
+        _require(refund, *Refund.HELD)
+        if not refund.return_first:
+            raise Conflict("This refund is not waiting for goods.")
+        refund.return_first = False
+        status, policy = refund.status, active_policy()[1]
+        if status == Status.AWAITING_RETURN:
+            if doubt := _doubt_since_decision(refund):
+                _send_back(refund, doubt)
+                refund.automatic = False
+                status = ledger.hold(refund, policy)
+            else:
+                status = ledger.go_ahead(refund, policy)
+        ledger.record_change(refund, status, "returned", actor=log.actor_of(by.pk if by else None))
+    return refund
+
+
+def override(denial_id: int, *, by: User, comment: str) -> Refund:
+    """Ask again for what the policy denied. It counts as this approver's approval, if it may."""
+    if not comment.strip():
+        raise InvalidRequest("comment: say why this is an exception to the policy.")
+    with transaction.atomic():
+        if not (denial := Denial.objects.filter(pk=denial_id).first()):
+            raise NotFound(f"There is no denial {denial_id}.")
+        log.lock(denial.stream_id)
+        denial.refresh_from_db()
+        if denial.override_id:
+            raise Conflict(f"This denial was already overridden, as refund {denial.override_id}.")
+        content = {"denial": denial.pk, "comment": mask_cards(comment)}
+        log.record(denial.stream_id, "denial.overridden", content, log.actor_of(by.pk))
+        lines = tuple((line_id, quantity) for line_id, quantity in denial.request["lines"])
+        request = replace(RefundRequest(**denial.request), lines=lines, expected_amount=None)
+        # Still the first asker's request, so that overriding is no way to approve one's own.
+        requester = Requester(denial.stream_id, "override", denial.requested_by_id, denial.askers)
+        refund = reserve(
+            denial.order_id, request, requester, f"override-{denial.pk}", overridden=True
+        )
+        if isinstance(refund, Denied):
+            raise refund
+        denial.override = refund
+        denial.save(update_fields=["override"])
+        # The approver saw the denial and its amount. Anything else needs a look of its own.
+        unseen = refund.amount != denial.amount or any(r["code"] in DOUBTS for r in refund.reasons)
+        if may_approve(refund, by) and not unseen:
+            return approve(refund.pk, by=by, comment=comment)
+        return refund
+
+
+@prepared.query
+def _overdue(now: datetime) -> QuerySet[Refund, str]:
+    return Refund.objects.filter(expires_at__lte=now).values_list("pk", flat=True)[:100]
+
+
+def expire_holds() -> None:
+    for refund_id in _overdue(timezone.now()):
+        with locks.locked_refund(refund_id) as refund:
+            if refund.expires_at and refund.expires_at <= timezone.now():
+                awaited = "The goods" if refund.status == Status.AWAITING_RETURN else "A decision"
+                reason = {"code": "expired", "text": f"{awaited} did not come in time."}
+                refund.reasons = [reason, *refund.reasons]
+                ledger.record_change(refund, Status.CANCELED, "expired")
+
+
+def may_approve(refund: Refund, user: User) -> bool:
+    asked = user.pk in (refund.requested_by_id, *refund.askers)
+    return not asked or active_policy()[1].approvals.allow_self
+
+
+def _require(refund: Refund, *statuses: str) -> None:
+    if refund.status in statuses:
+        return
+    if verdict := refund.verdicts.filter(lapsed=False).select_related("by").last():
+        act = "approved" if verdict.approved else "rejected"
+        raise Conflict(f"{verdict.by.get_username()} has already {act} this refund.")
+    raise Conflict(f"This refund is not waiting for that: its status is {refund.status}.")
+
+
+def _record_verdict(refund: Refund, by: User, comment: str, *, approved: bool) -> None:
+    comment, actor = mask_cards(comment.strip()), log.actor_of(by.pk)
+    Verdict.objects.create(refund=refund, by=by, approved=approved, comment=comment)
+    facts = {"refund": refund.pk, "amount": refund.amount, "currency": refund.currency}
+    records = [log.Record("refund.approved" if approved else "refund.rejected", facts, actor)]
+    if comment:
+        # Apart from the verdict, which is never erased.
+        records.append(
+            log.Record("refund.commented", {"refund": refund.pk, "text": comment}, actor)
+        )
+    log.append(refund.stream_id, *records)
+
+
+def _doubt_since_decision(refund: Refund) -> str | None:
+    if refund.automatic and is_paused():
+        return "Automatic refunds are paused."
+    if refund.automatic and balance_of(refund.order).unsettled:
+        return "The shop's refund total changed while the goods were on their way."
+    return obstacle(refund)
+
+
+def _send_back(refund: Refund, why: str) -> None:
+    """Whoever decides next sees why, and earlier approvals of a held refund no longer count."""
+    refund.reasons = [{"code": "changed", "text": why}, *refund.reasons]
+    refund.outside_seen = balance_of(refund.order).refunded_outside
+    if refund.status in Refund.HELD:
+        refund.verdicts.update(lapsed=True)

@@ -1,0 +1,60 @@
+"""The ledger as CSV, for finance: one row for each payment's share of a refund."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+
+from orders import money
+from orders.models import Payout, Refund
+
+FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+COLUMNS = (
+    "refund_id created_at order_id customer_id customer status reason currency amount fee "
+    "payment_id gateway payment_status gateway_reference requested_by approved_by "
+    "policy_version note"
+)
+
+
+def ledger_csv(refunds: Iterable[Refund]) -> Iterator[str]:
+    # The byte order mark makes Excel read UTF-8.
+    yield "\ufeff" + csv_line(COLUMNS.split())
+    for refund in refunds:
+        for payout in refund.payouts.all():
+            if not payout.replaced:
+                yield csv_line(_row(refund, payout))
+
+
+def _row(refund: Refund, payout: Payout) -> list[str]:
+    approvers = [v.by.get_username() for v in refund.verdicts.all() if v.approved and not v.lapsed]
+    return [
+        refund.pk,
+        refund.created_at.isoformat(timespec="seconds"),
+        refund.order.shop_id,
+        refund.order.customer.shop_id,
+        refund.order.customer.name,
+        refund.status,
+        refund.reason,
+        refund.currency,
+        money.plain(payout.amount, refund.currency),
+        money.plain(payout.fee, refund.currency),
+        payout.payment.shop_id,
+        payout.gateway,
+        payout.status,
+        payout.gateway_id,
+        refund.requested_by.get_username() if refund.requested_by else "",
+        " ".join(approvers),
+        str(refund.policy_version or ""),
+        refund.note,
+    ]
+
+
+def csv_line(cells: list[str]) -> str:
+    line = io.StringIO()
+    # Every cell is quoted, or a spreadsheet that splits on semicolons could start a new one.
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_as_text(cell) for cell in cells)
+    return line.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    risky = cell.startswith(("\t", "\r", "\n")) or cell.lstrip().startswith(FORMULA_STARTS)
+    return f"'{cell}" if risky else cell

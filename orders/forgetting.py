@@ -1,0 +1,105 @@
+"""The shop's side of an erasure: the customer's record goes blank, and the amounts stay."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from orders import resolving
+from orders.models import (
+    Customer,
+    Denial,
+    ErasedName,
+    OutsideRefund,
+    Payment,
+    Payout,
+    Refund,
+    Verdict,
+)
+
+# Entries that hold amounts, decisions and our own keys, and nothing that a person wrote.
+MONEY_FACTS = (
+    *("refund.decided", "refund.denied", "refund.changed", "refund.approved", "refund.rejected"),
+    "gateway.answered",
+)
+MAX_REFERENCE = 255
+
+
+def open_refunds() -> QuerySet[Refund]:
+    """Those on which money may still be owed."""
+    unfinished = Q(status__in=(*Refund.HELD, Refund.Status.PROCESSING))
+    return Refund.objects.filter(
+        unfinished | Q(pk__in=resolving.needing_a_person().values("refund"))
+    )
+
+
+def forget_words(streams: Collection[UUID]) -> None:
+    """Clear what people wrote about the refunds of these conversations."""
+    Refund.objects.filter(stream__in=streams).update(note="")
+    Verdict.objects.filter(refund__stream__in=streams).update(comment="")
+    for denial in Denial.objects.filter(stream__in=streams):
+        denial.request["note"] = ""
+        denial.save(update_fields=["request"])
+
+
+def forget_in_references(payouts: QuerySet[Payout], personal: re.Pattern[str]) -> None:
+    """Take a name or an email out of what staff typed when they paid by hand.
+
+    A reference also says which of the shop's listed refunds is ours, so both change alike.
+    """
+    typed = payouts.filter(gateway=Payment.Gateway.MANUAL).exclude(gateway_id="")
+    for payment, reference in set(typed.values_list("payment", "gateway_id")):
+        if personal.search(reference):
+            # Random, so that references which differed still do.
+            cleaned = personal.sub(f"erased-{secrets.token_hex(4)}", reference)[:MAX_REFERENCE]
+            for rows in (Payout.objects, OutsideRefund.objects):
+                rows.filter(payment=payment, gateway_id=reference).update(gateway_id=cleaned)
+
+
+def forget_customer(customer: Customer) -> None:
+    """The caller's transaction holds the customer's orders and the customer."""
+    key, now = settings.ERASURE_KEYS[-1], timezone.now()
+    blank = Customer(pk=customer.pk, shop_id=customer.shop_id)
+    if not customer.erased_names.exists():
+        blank.shop_id = f"erased-{secrets.token_hex(6)}"
+        ErasedName.objects.bulk_create(
+            ErasedName(digest=_digest(key, name), customer=customer, at=now)
+            for name in _names(customer)
+        )
+    blank.save(force_update=True)
+    # A hash of the whole document would confirm a guess at the name.
+    customer.orders.update(digest="")
+
+
+def erased_records(orders: Sequence[tuple[Customer, datetime | None]]) -> list[str | None]:
+    """For each buyer and date of purchase, the id of the blank record that the order belongs to.
+
+    Someone who orders again after their erasure is a new customer.
+    """
+    digests = [_digests(buyer) for buyer, _ in orders]
+    names = ErasedName.objects.filter(digest__in=set().union(*digests)).order_by("at")
+    known = list(names.values_list("digest", "at", "customer__shop_id"))
+    return [
+        next((blank for d, at, blank in known if d in own and at >= (placed_at or at)), None)
+        for own, (_, placed_at) in zip(digests, orders, strict=True)
+    ]
+
+
+def _digests(customer: Customer) -> list[str]:
+    return [_digest(key, name) for key in settings.ERASURE_KEYS for name in _names(customer)]
+
+
+def _names(customer: Customer) -> Iterable[str]:
+    # An email may stand in for an id, in any case.
+    shop_id = customer.shop_id.casefold() if "@" in customer.shop_id else customer.shop_id
+    return {shop_id, customer.email_key} - {""}
+
+
+def _digest(key: bytes, name: str) -> str:
+    return hmac.new(key, name.encode(), "sha256").hexdigest()

@@ -1,0 +1,49 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from orders.models import Payment, Payout
+
+
+@dataclass(frozen=True)
+class GatewayRefund:
+    id: str
+    # pending, succeeded or failed
+    status: str
+    # In our minor units.
+    amount: int
+    # Our payout's key, if the refund carries one.
+    key: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class GatewayDispute:
+    id: str
+    status: str
+    blocks_refunds: bool
+
+
+class Failure(StrEnum):
+    # Money may have moved.
+    NO_ANSWER = "no_answer"
+    # This request moved none, and may work later.
+    BUSY = "busy"
+    # This request moved none, and never will.
+    REFUSED = "refused"
+    # The gateway repeated its refusal of the first request under this key.
+    REPLAYED = "replayed"
+
+
+class GatewayError(Exception):
+    def __init__(self, failure: Failure, message: str) -> None:
+        super().__init__(message)
+        self.failure = failure
+
+
+class Gateway(Protocol):
+    def send(self, payout: Payout) -> GatewayRefund:
+        """Sending the same payout twice must pay once."""
+
+    def refunds_of(self, payment: Payment, currency: str) -> Sequence[GatewayRefund]: ...

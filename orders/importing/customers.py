@@ -1,0 +1,95 @@
+"""Whose order it is, and which of several accounts of a customer is the latest."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from orders.importing.documents import MADE_UP_ID, OrderDocument, made_up_id
+from orders.models import Customer, Order
+
+DETAILS = ("name", "email", "email_key", "tier", "risk", "created_at")
+
+
+def customer_ids(documents: Sequence[OrderDocument]) -> list[str]:
+    """A file that has only an email means the one customer who already has it, if there is one."""
+    emails = {d.customer.email_key for d in documents if d.gaps and d.gaps.customer_id} - {""}
+    known = defaultdict(set)
+    for email, key in Customer.objects.filter(email_key__in=emails).values_list(
+        "email_key", "shop_id"
+    ):
+        known[email].add(key)
+    for document in filter(_is_named, documents):
+        known[document.customer.email_key].add(document.customer.shop_id)
+    found = []
+    for document in documents:
+        given = document.customer
+        same = known[given.email_key] if given.email_key else set()
+        by_email = not _is_named(document) and len(same) == 1
+        found.append(next(iter(same)) if by_email else given.shop_id)
+    return found
+
+
+def adopt_made_up(documents: Sequence[OrderDocument]) -> None:
+    """The shop's own id replaces one that we made up from an email that nobody else has."""
+    named = [d.customer for d in reversed(documents) if _is_named(d) and d.customer.email_key]
+    real_ids = {made_up_id(customer.email_key): customer.shop_id for customer in named}
+    for made_up in Customer.objects.filter(shop_id__in=real_ids).order_by("pk"):
+        if Customer.objects.filter(email_key=made_up.email_key).count() == 1:
+            _rename(made_up, real_ids[made_up.shop_id])
+
+
+def save_customer(document: OrderDocument, stored: Order | None) -> Customer:
+    given = document.customer
+    adopt_made_up([document])
+    if not stored:
+        return _merge_into(customer_ids([document])[0], document)
+    owner = Customer.objects.get(pk=stored.customer_id)
+    if not _is_named(document):
+        if given.email_key in ("", owner.email_key):
+            return _merge_into(owner.shop_id, document)
+    elif owner.shop_id == made_up_id("", stored.shop_id):
+        _rename(owner, given.shop_id)
+    # An email is no key, so a missing or corrected one does not take the refunds elsewhere.
+    by_email = not _is_named(document) or MADE_UP_ID.fullmatch(owner.shop_id)
+    if by_email and owner.shop_id != given.shop_id and has_requests(stored):
+        return owner
+    return _merge_into(customer_ids([document])[0], document)
+
+
+def has_requests(order: Order) -> bool:
+    return order.refunds.exists() or order.denials.exists()
+
+
+def _is_named(document: OrderDocument) -> bool:
+    return not (document.gaps and document.gaps.customer_id)
+
+
+def _rename(customer: Customer, shop_id: str) -> None:
+    if MADE_UP_ID.fullmatch(shop_id) or Customer.objects.filter(shop_id=shop_id).exists():
+        return
+    # By the old id, which an erasure or another import may have just replaced.
+    if Customer.objects.filter(shop_id=customer.shop_id).update(shop_id=shop_id):
+        customer.shop_id = shop_id
+
+
+def _merge_into(shop_id: str, document: OrderDocument) -> Customer:
+    customer, _ = Customer.objects.select_for_update(no_key=True).get_or_create(
+        shop_id=shop_id, defaults=take_details(Customer(), document)
+    )
+    if changes := take_details(customer, document):
+        Customer.objects.filter(pk=customer.pk).update(**changes)
+    return customer
+
+
+def take_details(customer: Customer, document: OrderDocument) -> dict[str, Any]:
+    """Sets what the document knows better, without saving. Returns what changed."""
+    as_of = document.order.updated_at or document.order.placed_at
+    details = {name: value for name in DETAILS if (value := getattr(document.customer, name))}
+    if customer.as_of and not (as_of and as_of >= customer.as_of):
+        # An older order only fills gaps.
+        details = {name: value for name, value in details.items() if not getattr(customer, name)}
+    elif as_of:
+        details["as_of"] = as_of
+    changes = {name: value for name, value in details.items() if getattr(customer, name) != value}
+    vars(customer).update(changes)
+    return changes

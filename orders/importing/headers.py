@@ -1,0 +1,75 @@
+"""Finding a table's header, and telling from it which kind of table this is."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from orders.errors import InvalidRequest
+from orders.importing.options import NeedsOption, Options
+from orders.importing.plain import PLAIN
+from orders.importing.rows import Cell, Layout
+from orders.importing.shopify import SHOPIFY
+
+ROWS_SEARCHED = 50
+MAX_COLUMNS = 1000
+# Fewer known names than this may as well be a title.
+LEAST_KNOWN = 3
+
+
+def _key(title: Cell) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(title)[:200]).casefold())
+
+
+FIELDS = {
+    layout.name: {_key(title): field for field, names in layout.columns.items() for title in names}
+    for layout in (SHOPIFY, PLAIN)
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    layout: Layout
+    row: int
+    titles: list[str]
+    # By position.
+    fields: dict[int, str]
+
+    @property
+    def unread(self) -> list[str]:
+        return [title for n, title in enumerate(self.titles) if title and n not in self.fields]
+
+    def checked_titles(self, options: Options) -> dict[str, str]:
+        """Each field's column, as this file spells it."""
+        found: dict[str, str] = {}
+        for position, field in self.fields.items():
+            if field in found:
+                both = f"{found[field]!r} and {self.titles[position]!r}"
+                raise InvalidRequest(f"The columns {both} mean the same. Remove one.")
+            found[field] = self.titles[position]
+        if missing := [self.layout.columns[f][0] for f in self.layout.required if f not in found]:
+            raise InvalidRequest(
+                f"Row {self.row} looks like the header of a {self.layout.name}, "
+                f"but these columns are missing: {', '.join(missing)}."
+            )
+        if "currency" not in found and not options.currency:
+            raise NeedsOption("The file has no currency column.", "currency", "CODE")
+        return found
+
+
+def find_header(rows: Iterable[Sequence[Cell]]) -> Header | None:
+    found = []
+    for number, row in enumerate(islice(rows, ROWS_SEARCHED), 1):
+        keys = [_key(cell) for cell in row[:MAX_COLUMNS]]
+        for layout in (PLAIN, SHOPIFY):
+            known = FIELDS[layout.name]
+            fields = {n: known[key] for n, key in enumerate(keys) if key in known}
+            if len(set(fields.values())) >= LEAST_KNOWN:
+                titles = [str(cell).strip()[:200] for cell in row[:MAX_COLUMNS]]
+                found.append(Header(layout, number, titles, fields))
+    return best_of(found)
+
+
+def best_of(headers: Iterable[Header | None]) -> Header | None:
+    return max(filter(None, headers), key=lambda h: len(set(h.fields.values())), default=None)

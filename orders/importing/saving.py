@@ -1,0 +1,177 @@
+"""Creating or updating one order, without ever disturbing its refunds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from django.db import IntegrityError, transaction
+
+from orders import locks, money
+from orders.errors import InvalidRequest
+from orders.importing import lines, payments
+from orders.importing.customers import has_requests, save_customer
+from orders.importing.documents import OrderDocument
+from orders.importing.erased import erased_meanwhile, without_erased
+from orders.models import Line, Order
+
+Outcome = Literal["created", "updated", "unchanged", "older"]
+
+PROGRESS = ("unpaid", "paid", "shipped", "delivered", "cancelled")
+ONLY_REFUNDS = "Only its refunds and disputes were taken."
+
+
+@dataclass(frozen=True)
+class Saved:
+    outcome: Outcome
+    warnings: Sequence[str] = ()
+
+
+def save_order(document: OrderDocument) -> Outcome:
+    """Adds what there is to say of the saving to the document's warnings."""
+    saved = save(document)
+    document.remarks[:] = saved.warnings
+    return saved.outcome
+
+
+def save(document: OrderDocument) -> Saved:
+    try:
+        return _lock_and_save(document)
+    except IntegrityError:
+        # Someone else created the order, or took one of its ids, at the same moment.
+        return _lock_and_save(document)
+
+
+def lookalike_warnings(documents: Sequence[OrderDocument]) -> dict[str, list[str]]:
+    """For each new order whose number, as people type it, is another's too."""
+    orders = [document.order for document in documents]
+    same = Order.objects.filter(number_key__in=[order.number_key for order in orders])
+    first = dict(same.values_list("number_key", "shop_id"))
+    return {
+        order.shop_id: [
+            f"Order {order.shop_id} has the same number as the order {other}. "
+            "If they are one order, it can now be refunded twice."
+        ]
+        for order in orders
+        if (other := first.setdefault(order.number_key, order.shop_id)) != order.shop_id
+    }
+
+
+def create_orders(documents: Sequence[OrderDocument]) -> None:
+    """Each order has its customer already. Keys left by an attempt that was undone are dropped."""
+    for document in documents:
+        document.order.pk = None
+    Order.objects.bulk_create([document.order for document in documents])
+    for document in documents:
+        for line in document.lines:
+            line.pk, line.order = None, document.order
+    Line.objects.bulk_create([line for document in documents for line in document.lines])
+    payments.create(documents)
+
+
+@transaction.atomic
+def _lock_and_save(document: OrderDocument) -> Saved:
+    same = Order.objects.filter(shop_id=document.order.shop_id)
+    key = same.values_list("pk", flat=True).first()
+    stored = locks.lock_order(key) if key else None
+    [document] = without_erased([document])
+    with transaction.atomic():
+        saved = _save(document, stored)
+        if not erased_meanwhile([document]):
+            return saved
+        [document] = without_erased([document])
+        transaction.set_rollback(True)
+    return _save(document, stored)
+
+
+def _save(document: OrderDocument, stored: Order | None) -> Saved:
+    order = document.order
+    if not stored:
+        _check_ids(document)
+        lookalikes = lookalike_warnings([document])
+        order.customer = save_customer(document, None)
+        create_orders([document])
+        return Saved("created", lookalikes.get(order.shop_id, ()))
+    if stored.digest == order.digest:
+        return Saved("unchanged")
+    if stored.shopify_id and order.shopify_id not in ("", stored.shopify_id):
+        raise InvalidRequest(
+            f"shopify_id {order.shopify_id} is not that of the order {order.shop_id} that is "
+            "already here. Is it from another store?"
+        )
+    known, given = payments.refunded_by_shop(stored), sum(p.refunded for p in document.payments)
+    if reason := _why_older(stored, document, refunded_less=given < known):
+        kept = f"Order {order.shop_id} was kept: {reason}."
+        if payments.take_refunds_and_disputes(stored, document, older=True):
+            return Saved("updated", [f"{kept} {ONLY_REFUNDS}"])
+        return Saved("older", [kept])
+    try:
+        with transaction.atomic():
+            warnings = _update(stored, document, known)
+    except InvalidRequest as refusal:
+        return _keep(stored, document, refusal)
+    if given < known:
+        counted = money.with_code(known, stored.currency)
+        warnings.append(f"Order {order.shop_id} still counts {counted} as refunded.")
+    return Saved("updated", warnings)
+
+
+def _keep(stored: Order, document: OrderDocument, refusal: InvalidRequest) -> Saved:
+    """Raising would undo the caller's transaction, and the copy's refunds and disputes with it."""
+    countable = document.order.currency == stored.currency
+    if not any(p.payment.disputed or (p.refunded and countable) for p in document.payments):
+        raise refusal
+    taken = payments.take_refunds_and_disputes(stored, document, older=False)
+    what = ONLY_REFUNDS if countable else "Only its disputes were taken."
+    warning = f"Order {stored.shop_id} was kept: {refusal} {what}"
+    return Saved("updated" if taken else "unchanged", [warning])
+
+
+def _check_ids(document: OrderDocument) -> None:
+    order = document.order
+    # The exclusion lets the database use the constraint's index.
+    same = Order.objects.exclude(shopify_id="").filter(shopify_id=order.shopify_id)
+    if order.shopify_id and (other := same.exclude(shop_id=order.shop_id).first()):
+        raise InvalidRequest(
+            f"shopify_id {order.shopify_id} already belongs to the order {other.shop_id}."
+        )
+    payments.check_ids(document)
+
+
+def _why_older(stored: Order, document: OrderDocument, *, refunded_less: bool) -> str | None:
+    order = document.order
+    if stored.updated_at and not order.updated_at:
+        return "it has an updated_at, and this copy has none"
+    if stored.updated_at and order.updated_at and order.updated_at < stored.updated_at:
+        return "it has a later updated_at"
+    # Exports seldom carry a date, but an order only moves forward.
+    if document.gaps and order.updated_at == stored.updated_at:
+        step = PROGRESS.index(order.status) - PROGRESS.index(stored.status)
+        if step < 0:
+            return f"it is {stored.status} already, so this copy is older"
+        if refunded_less and not step:
+            return "more of it has been refunded, so this copy is older"
+    return None
+
+
+def _update(stored: Order, document: OrderDocument, refunded: int) -> list[str]:
+    """Returns its warnings."""
+    order = document.order
+    if refunded and order.currency != stored.currency:
+        raise InvalidRequest("currency cannot change: the shop has refunded part of the order.")
+    _check_ids(document)
+    order.customer = save_customer(document, stored)
+    if has_requests(stored):
+        if order.currency != stored.currency:
+            raise InvalidRequest("currency cannot change: the order has refund requests.")
+        if order.customer_id != stored.customer_id:
+            raise InvalidRequest("customer.id cannot change: the order has refund requests.")
+    order.pk, order.shipping_reserved = stored.pk, stored.shipping_reserved
+    order.shipping = max(order.shipping, stored.shipping_reserved)
+    order.shopify_id = order.shopify_id or stored.shopify_id
+    order.save(force_update=True)
+    lines.update(document)
+    payments.update(stored, document)
+    by_email = document.gaps and document.gaps.customer_id
+    if by_email or order.customer.shop_id == document.customer.shop_id:
+        return []
+    return [f"Order {order.shop_id} stays with {order.customer.shop_id}: it has refund requests."]

@@ -1,0 +1,133 @@
+"""Gathering a table's rows into orders.
+
+The whole table is read before any order is given out: an order's rows may lie anywhere, and the
+last row may be the one that shows what 03/04/2026 means. They wait in a temporary SQLite file, so
+memory stays flat.
+"""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
+
+from orders.errors import InvalidRequest
+from orders.importing.documents import MAX_ITEMS
+from orders.importing.options import Options
+from orders.importing.plain import PLAIN
+from orders.importing.rows import Cell, Draft, RowError, Rows, Spelling, keyword
+from orders.importing.sheets import Sheet
+
+MAX_ROWS = 2_000_000
+TOTALS = ("", "total", "totals", "grand_total", "sum")
+# What spreadsheets and exports put around a value to keep it as text.
+KEPT_AS_TEXT = re.compile(r"""'(.*)|="(.*)\"""", re.DOTALL)
+EMPTY = ("", "-", "–", "—", "null", "NULL", "\\N")
+
+
+class Table:
+    def __init__(self, sheet: Sheet, options: Options, store: sqlite3.Connection) -> None:
+        header = sheet.header
+        self.sheet, self.store = sheet, store
+        self.spelling = Spelling(header.layout, header.checked_titles(options), options)
+        self.warnings = [(header.row, text) for text in sheet.warnings]
+        if header.layout is PLAIN and header.unread:
+            unread = ", ".join(map(repr, header.unread[:20]))
+            self.warnings.append((header.row, f"These columns are not read: {unread}."))
+        store.execute("CREATE TABLE row (number INTEGER PRIMARY KEY, id, cells, fault)")
+        store.executemany("INSERT INTO row VALUES (?, ?, ?, ?)", self._staged())
+        store.execute("CREATE INDEX by_order ON row (id)")
+        self.spelling.settle()
+        self.orders: int = store.execute("SELECT count(DISTINCT id) FROM row").fetchone()[0]
+
+    def __iter__(self) -> Iterator[tuple[int, Draft | InvalidRequest]]:
+        """Each order's first row and its draft, or the row at fault and what is wrong with it."""
+        in_order = self.store.execute(
+            "SELECT first, size, number, cells, fault "
+            "FROM (SELECT id, min(number) AS first, count(*) AS size FROM row GROUP BY id) "
+            "JOIN row USING (id) ORDER BY first, number"
+        )
+        for (first, size), staged in groupby(in_order, itemgetter(0, 1)):
+            try:
+                if size > MAX_ITEMS:
+                    raise RowError(first, f"An order may have at most {MAX_ITEMS:,} rows.")
+                yield first, self._draft([row[2:] for row in staged])
+            except RowError as error:
+                yield error.row, error
+
+    def _draft(self, staged: list[tuple[int, str, str]]) -> Draft:
+        rows = Rows([(number, json.loads(cells)) for number, cells, _ in staged], self.spelling)
+        order = rows.text("order", required=True)
+        try:
+            for number, _, fault in staged:
+                if fault:
+                    raise RowError(number, fault)
+            return self.spelling.layout.draft(rows)
+        except RowError as error:
+            raise RowError(error.row, f"Order {printable(order)[:50]}: {error}") from None
+
+    def _staged(self) -> Iterator[tuple[int, str | int, str, str]]:
+        header, usual = self.sheet.header, 0
+        for number, row in enumerate(self.sheet.rows, 1):
+            if number > MAX_ROWS:
+                raise InvalidRequest(f"The table has over {MAX_ROWS:,} rows. Split it.")
+            if number <= header.row or not (cells := self._cells(row)):
+                continue
+            if cells == self.spelling.titles:
+                continue
+            if _is_footer(cells):
+                if len(self.warnings) < MAX_ITEMS:
+                    self.warnings.append((number, "The row has no item, so it was skipped."))
+                continue
+            usual = usual or len(row)
+            if not (fault := self._misfit(row, usual)):
+                self.spelling.observe(number, cells)
+            # A row with no order stands alone, under its own number.
+            order = ascii(Rows([(number, cells)], self.spelling).text("order"))
+            yield number, order if "order" in cells else number, json.dumps(cells), fault
+
+    def _cells(self, row: Sequence[Cell]) -> dict[str, Cell]:
+        fields = self.sheet.header.fields.items()
+        cells = ((field, _tidy(row[n])) for n, field in fields if n < len(row) and row[n] != "")
+        return {field: cell for field, cell in cells if cell not in EMPTY}
+
+    def _misfit(self, row: Sequence[Cell], usual: int) -> str:
+        """In a row of the wrong length, values may have slipped into each other's columns."""
+        header = self.sheet.header
+        width = len(header.titles)
+        longer = len(row) > max(width, usual) or any(row[width:])
+        shorter = len(row) <= max(header.fields) < usual
+        if not self.sheet.separated or not (longer or shorter):
+            return ""
+        cause = "A separator inside a value needs quotes" if longer else "It may be cut short"
+        return f"The row has {len(row)} cells, and the header {width}. {cause}."
+
+
+@contextmanager
+def read_table(sheet: Sheet, options: Options) -> Iterator[Table]:
+    # With no name, SQLite makes a file that nobody else can open and that no crash leaves behind.
+    with closing(sqlite3.connect("")) as store:
+        try:
+            yield Table(sheet, options, store)
+        except sqlite3.OperationalError as error:
+            raise InvalidRequest(f"The temporary folder cannot hold the table: {error}.") from None
+
+
+def _is_footer(cells: dict[str, Cell]) -> bool:
+    summed = keyword(cells.get("order", "")).rstrip(":") in TOTALS
+    return cells.keys() == {"order"} or (summed and "item" not in cells)
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def _tidy(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = cell.replace("\xa0", " ").strip(" \t\n\x00\u200b\ufeff\u3000")
+    if match := KEPT_AS_TEXT.fullmatch(text):
+        return (match[1] or match[2] or "").strip()
+    return text

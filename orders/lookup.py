@@ -1,0 +1,142 @@
+"""Finding orders and customers by what people type."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from django.db.models import F, Q, QuerySet
+
+from audit import prepared
+from orders.errors import InvalidRequest, NotFound
+from orders.models import Customer, Line, Order
+
+MAX_FOUND = 10
+MAX_SEARCHED = 200
+MAX_WORDS = 60
+NEWEST_FIRST = (F("placed_at").desc(nulls_last=True), "-pk")
+
+EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+TOKEN = re.compile(r"#?[^\s#,;:!?()\"'“”‘’<>\[\]，。？！]+")
+ASCII_TOKEN = re.compile(r"#?[A-Za-z0-9][A-Za-z0-9_-]*")
+WORD = re.compile(r"[^\W\d_]{2,}")
+FILLER = frozenset(
+    """a about ago all am an and any are arrived as at back be bought but by came can cancel could
+    day days did do does for from get got had has have hello help hi how if in is it item items
+    just last like me money month my need new no not of on one or order ordered orders our please
+    purchase refund return returned send set so status thank thanks that the them these they this
+    those to us want was we week were what when where which will with would yesterday you your
+    """.split()  # noqa: SIM905
+)
+
+
+def number_key(order_id: str) -> str:
+    """`#1001`, ` 1001 ` and `1001` are one number, and so are `A-8821` and `a-8821`."""
+    return order_id.strip().lstrip("#").strip().casefold()
+
+
+def get_order(order_id: str, *, of: Customer | None = None) -> Order:
+    """Someone else's order is not found, in the same words as one that does not exist."""
+    candidates = [o for o in _numbered(number_key(order_id)) if not of or o.customer_id == of.pk]
+    exact = [order for order in candidates if order.shop_id == order_id]
+    if len(candidates) == 1 or exact:
+        return (exact or candidates)[0]
+    if candidates:
+        ids = " or ".join(repr(order.shop_id) for order in candidates)
+        raise InvalidRequest(f"$.order_id: {order_id!r} could be {ids}. Ask which is meant.")
+    raise NotFound(f"There is no order {order_id!r}" + (" for this customer." if of else "."))
+
+
+def get_customer(id_or_email: str) -> Customer:
+    text = id_or_email.strip()
+    by_id = prepared.first(_customer_with_id(text))
+    # A webhook may have named someone by email before the shop sent their record.
+    if by_id and ("@" not in text or by_id.orders.exists()):
+        return by_id
+    found = list(Customer.objects.filter(email_key=text.casefold())[:2]) if text else []
+    if by_id and len(found) != 1:
+        return by_id
+    if len(found) > 1:
+        raise InvalidRequest("$.customer_id: several customers have that email. Use an id.")
+    if not found:
+        raise NotFound(f"There is no customer {text!r}.")
+    return found[0]
+
+
+@prepared.query
+def _numbered(key: str) -> QuerySet[Order]:
+    return Order.objects.select_related("customer").filter(number_key=key)
+
+
+@prepared.query
+def _customer_with_id(shop_id: str) -> QuerySet[Customer]:
+    return Customer.objects.filter(shop_id=shop_id)
+
+
+@dataclass(frozen=True)
+class Found:
+    # number, item or recent (the customer's latest, when the words matched nothing)
+    matched_by: str
+    orders: list[Order]
+    customer: Customer | None
+
+
+def find_orders(
+    query: str, *, of: Customer | None, after: date | None = None, before: date | None = None
+) -> Found:
+    tokens = _tokens(query)
+    by_number = _orders_of(of).filter(number_key__in=[number_key(token) for token in tokens])
+    if orders := list(by_number.prefetch_related("lines").order_by(*NEWEST_FIRST)[:MAX_FOUND]):
+        return Found("number", orders, of)
+
+    customer = of or _customer_named(query, tokens)
+    candidates = _orders_of(customer)
+    if after:
+        candidates = candidates.exclude(placed_at__date__lt=after)
+    if before:
+        candidates = candidates.exclude(placed_at__date__gt=before)
+    stems = _stems(EMAIL.sub(" ", query))
+    if not customer:
+        named = Q(pk__in=[])
+        for stem in stems:
+            named |= Q(name__icontains=stem)
+        candidates = candidates.filter(pk__in=Line.objects.filter(named).values("order"))
+    recent = list(candidates.prefetch_related("lines").order_by(*NEWEST_FIRST)[:MAX_SEARCHED])
+    scores = [max(_score(line, query, stems) for line in order.lines.all()) for order in recent]
+    if best := max(scores, default=0):
+        orders = [order for order, score in zip(recent, scores, strict=True) if score == best]
+        return Found("item", orders[:MAX_FOUND], customer)
+    return Found("recent", recent[:MAX_FOUND] if customer else [], customer)
+
+
+def _orders_of(customer: Customer | None) -> QuerySet[Order]:
+    orders = Order.objects.select_related("customer")
+    return orders.filter(customer=customer) if customer else orders
+
+
+def _tokens(query: str) -> list[str]:
+    """Whatever could be an id. A short bare number is a quantity, unless "order" precedes it."""
+    tokens = [query]
+    for match in [*TOKEN.finditer(query), *ASCII_TOKEN.finditer(query)]:
+        token = match[0].rstrip(".")
+        after_order = re.search(r"order(?: number| no\.?)?:? *$", query[: match.start()], re.I)
+        if not (token.isdecimal() and len(token) < 3) or after_order:
+            tokens.append(token)
+    return list(dict.fromkeys(tokens))[: 5 * MAX_WORDS]
+
+
+def _customer_named(query: str, tokens: list[str]) -> Customer | None:
+    emails = [email.casefold() for email in EMAIL.findall(query)]
+    named = list(Customer.objects.filter(Q(shop_id__in=tokens) | Q(email_key__in=emails))[:2])
+    return named[0] if len(named) == 1 else None
+
+
+def _stems(text: str) -> set[str]:
+    words = [word for word in WORD.findall(text.casefold()) if word not in FILLER][:MAX_WORDS]
+    return {re.sub(r"(?<=..)(?:es|s|e|ies|y)$", "", word) for word in words}
+
+
+def _score(line: Line, query: str, stems: set[str]) -> int:
+    # Chinese and Japanese have no spaces to split on.
+    quoted = not line.name.isascii() and line.name.casefold() in query.casefold()
+    by_sku = bool(line.sku) and line.sku.casefold() in query.casefold().split()
+    return len(stems & _stems(line.name)) + quoted + by_sku

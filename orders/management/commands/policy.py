@@ -1,0 +1,102 @@
+import codecs
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from orders import money, policies
+from orders.backtest import Backtest, backtest
+from orders.errors import ShopError
+from orders.policy.format import MAX_BYTES, parse_policy
+
+
+class Command(BaseCommand):
+    help = "Activate, print or try a refund policy."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        actions.add_parser("load", help="activate a policy file").add_argument("file")
+        actions.add_parser("show", help="print the active policy")
+        actions.add_parser("example", help="print a commented policy to start from")
+        trial = actions.add_parser("backtest", help="decide past requests again; changes nothing")
+        trial.add_argument("file")
+        trial.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            match options["action"]:
+                case "load":
+                    version = policies.activate(_read(options["file"]))
+                    self.stdout.write(f"Policy version {version.number} is active.")
+                case "show":
+                    self._show()
+                case "example":
+                    self.stdout.write(policies.example())
+                case "backtest":
+                    result = backtest(parse_policy(_read(options["file"])))
+                    report = _report(result)
+                    self.stdout.write(json.dumps(report) if options["json"] else _in_words(report))
+        except ShopError as error:
+            raise CommandError(f"{error} The active policy is unchanged.") from None
+
+    def _show(self) -> None:
+        if version := policies.active_version():
+            self.stdout.write(f"# Version {version.number}\n{version.source}")
+        else:
+            self.stdout.write("# No policy is loaded, so every refund waits for a person.")
+
+
+def _read(name: str) -> str:
+    try:
+        with Path(name).open("rb") as file:
+            data = file.read(4 * MAX_BYTES)
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        source = data.decode("utf-16" if utf16 else "utf-8-sig")
+    except OSError as error:
+        raise CommandError(f"Cannot read {name}: {error.strerror}.") from None
+    except UnicodeError:
+        raise CommandError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    if not source.strip():
+        raise CommandError(f"{name} is empty. The active policy is unchanged.")
+    return source.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _report(result: Backtest) -> dict[str, Any]:
+    return {
+        "requests": result.requests,
+        "changed": result.changed,
+        "changes": [
+            {
+                "at": change.at.isoformat(timespec="seconds"),
+                "conversation": str(change.stream),
+                "currency": change.currency,
+                "was": change.was,
+                "was_amount": money.plain(change.was_amount, change.currency),
+                "now": change.now,
+                "now_amount": money.plain(change.now_amount, change.currency),
+                "reasons": change.reasons,
+            }
+            for change in result.changes
+        ],
+        "shifts": {
+            currency: {outcome: money.plain(n, currency) for outcome, n in shift.items()}
+            for currency, shift in result.shifts.items()
+        },
+    }
+
+
+def _in_words(report: dict[str, Any]) -> str:
+    lines = [f"{report['changed']} of {report['requests']} past requests would end differently."]
+    for change in report["changes"]:
+        lines.append(
+            "{at}  {conversation}\n  {was} {was_amount} -> {now} {now_amount} {currency}: ".format(
+                **change
+            )
+            + " ".join(change["reasons"])
+        )
+    for currency, shift in report["shifts"].items():
+        signed = (f"{name} {n if n[0] == '-' else '+' + n}" for name, n in shift.items())
+        lines.append(f"{currency}: {', '.join(signed)}")
+    return "\n".join(lines)

@@ -1,0 +1,237 @@
+"""Refunds, and what became of each."""
+
+import secrets
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from audit import prepared
+from audit.models import Stream
+from orders.models.shop import Line, Order, Payment
+
+
+def new_refund_id() -> str:
+    return f"rf_{secrets.token_hex(8)}"
+
+
+class Refund(models.Model):
+    class Status(models.TextChoices):
+        NEEDS_APPROVAL = "needs_approval", "Needs approval"
+        AWAITING_RETURN = "awaiting_return", "Awaiting return"
+        PROCESSING = "processing", "Processing"
+        SUCCEEDED = "succeeded", "Refunded"
+        PARTIALLY_FAILED = "partially_failed", "Partly failed"
+        FAILED = "failed", "Failed"
+        REJECTED = "rejected", "Rejected"
+        CANCELED = "canceled", "Cancelled"
+
+    HELD = (Status.NEEDS_APPROVAL, Status.AWAITING_RETURN)
+    # Statuses in which a refund uses up its lines and its share of each payment.
+    LIVE = (*HELD, Status.PROCESSING, Status.SUCCEEDED, Status.PARTIALLY_FAILED)
+
+    id = models.CharField(primary_key=True, max_length=30, default=new_refund_id)
+    # Names the call that asked, so that asking again finds this refund.
+    call_key = models.CharField(max_length=100, unique=True)
+    # Equal for refunds of the same things on one order.
+    likeness = models.CharField(max_length=64)
+    order = models.ForeignKey(Order, models.PROTECT, related_name="refunds")
+    stream = models.ForeignKey(Stream, models.PROTECT, related_name="refunds")
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    # The ids of everyone who had a hand in asking. None of them may approve.
+    askers = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    status = models.CharField(max_length=20, choices=Status)
+    reason = models.CharField(max_length=20)
+    note = models.TextField(blank=True)
+
+    currency = models.CharField(max_length=3)
+    # What the customer gets: lines, shipping and goodwill, less the fee.
+    amount = models.PositiveBigIntegerField()
+    shipping = models.PositiveBigIntegerField(default=0)
+    goodwill = models.PositiveBigIntegerField(default=0)
+    fee = models.PositiveBigIntegerField(default=0)
+
+    policy_version = models.PositiveIntegerField(null=True)
+    reasons = models.JSONField(default=list)
+    rules = models.JSONField(default=list)
+    # Allowed by the policy alone, with no approver.
+    automatic = models.BooleanField(default=False)
+    approvers_needed = models.PositiveSmallIntegerField(default=1)
+    return_first = models.BooleanField(default=False)
+    # The order's refunds made elsewhere, as they stood when this one was last judged.
+    outside_seen = models.PositiveBigIntegerField(default=0)
+    expires_at = models.DateTimeField(null=True, db_index=True)
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(amount__gt=0), name="refund_has_amount")]
+        indexes = [models.Index(fields=["status", "created_at"])]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def attempts(self) -> list["Payout"]:
+        """Its payouts with their payments, oldest first."""
+        return list(self.payouts.all()) if self._has("payouts") else _payouts_of(self.pk)
+
+    @property
+    def items(self) -> list["RefundLine"]:
+        return list(self.lines.all()) if self._has("lines") else _lines_of(self.pk)
+
+    def _has(self, relation: str) -> bool:
+        return relation in vars(self).get("_prefetched_objects_cache", ())
+
+    @property
+    def parts(self) -> list["Payout"]:
+        """The latest attempt for each payment that gets money."""
+        current = (payout for payout in self.attempts if payout.amount and not payout.replaced)
+        return sorted(current, key=lambda payout: payout.payment_id)
+
+    @property
+    def sandbox(self) -> bool:
+        return any(part.gateway == Payment.Gateway.SANDBOX for part in self.parts)
+
+
+class RefundLine(models.Model):
+    refund = models.ForeignKey(Refund, models.PROTECT, related_name="lines")
+    line = models.ForeignKey(Line, models.PROTECT, related_name="refund_lines")
+    quantity = models.PositiveIntegerField()
+    # As quoted, whatever a later import does to the line.
+    price = models.PositiveBigIntegerField()
+    discount = models.PositiveBigIntegerField()
+    tax = models.PositiveBigIntegerField()
+    amount = models.PositiveBigIntegerField()
+    # This line's share of earlier refunds that named no line.
+    refunded_before = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["id"]
+
+
+class Payout(models.Model):
+    """One attempt to return one payment's share of a refund."""
+
+    class Status(models.TextChoices):
+        WAITING = "waiting"
+        PENDING = "pending"
+        UNKNOWN = "unknown"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+
+    refund = models.ForeignKey(Refund, models.PROTECT, related_name="payouts", db_index=False)
+    payment = models.ForeignKey(Payment, models.PROTECT, related_name="payouts")
+    attempt = models.PositiveSmallIntegerField(default=1)
+    # The idempotency key. It is stored before the first send and is the same for every resend.
+    key = models.CharField(max_length=100, unique=True)
+    # The payment's, unless a failed attempt was made good by hand.
+    gateway = models.CharField(max_length=20, choices=Payment.Gateway)
+    amount = models.PositiveBigIntegerField()
+    # Kept by the shop. It uses up the payment's balance all the same.
+    fee = models.PositiveBigIntegerField(default=0)
+    status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
+    gateway_id = models.CharField(max_length=255, blank=True)
+    detail = models.TextField(blank=True)
+    # A later attempt took its place; or a person chose to leave it failed.
+    replaced = models.BooleanField(default=False)
+    dismissed = models.BooleanField(default=False)
+
+    sends = models.PositiveIntegerField(default=0)
+    first_sent_at = models.DateTimeField(null=True)
+    last_sent_at = models.DateTimeField(null=True)
+    # When to send or look up next. While a worker is at it, this is its lease.
+    due_at = models.DateTimeField(null=True, db_index=True)
+    checks = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["refund", "payment", "attempt"], name="payout_attempt_once"
+            ),
+            models.UniqueConstraint(
+                fields=["refund", "payment"], condition=Q(replaced=False), name="one_open_attempt"
+            ),
+            models.CheckConstraint(
+                condition=Q(replaced=False) | Q(status="failed"), name="retry_only_after_failure"
+            ),
+        ]
+        indexes = [models.Index(fields=["status"])]
+
+
+@prepared.query
+def _payouts_of(refund_id: str) -> models.QuerySet[Payout]:
+    return Payout.objects.filter(refund=refund_id).select_related("payment")
+
+
+@prepared.query
+def _lines_of(refund_id: str) -> models.QuerySet[RefundLine]:
+    return RefundLine.objects.filter(refund=refund_id).select_related("line")
+
+
+class Verdict(models.Model):
+    refund = models.ForeignKey(Refund, models.PROTECT, related_name="verdicts")
+    by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    approved = models.BooleanField()
+    comment = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+    # The refund went back on hold afterwards, so this no longer counts.
+    lapsed = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["refund", "by", "approved"],
+                condition=Q(lapsed=False),
+                name="one_verdict_each",
+            )
+        ]
+
+
+class Denial(models.Model):
+    """A request that the policy refused, kept so that an approver can override it."""
+
+    order = models.ForeignKey(Order, models.PROTECT, related_name="denials")
+    stream = models.ForeignKey(Stream, models.PROTECT, related_name="denials")
+    call_key = models.CharField(max_length=100, unique=True)
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    askers = models.JSONField(default=list)
+    request = models.JSONField()
+    reason = models.CharField(max_length=20)
+    amount = models.PositiveBigIntegerField()
+    reasons = models.JSONField()
+    rules = models.JSONField()
+    policy_version = models.PositiveIntegerField(null=True)
+    override = models.OneToOneField(Refund, models.PROTECT, null=True, related_name="overrides")
+
+
+class DailyTotal(models.Model):
+    """What was allowed automatically on one day. Its lock is what holds the daily cap."""
+
+    day = models.DateField()
+    currency = models.CharField(max_length=3)
+    amount = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["day", "currency"], name="one_total_a_day")]
+
+
+class RefundEvent(models.Model):
+    """News of a refund's new status, written with the change, for the layers above to pick up."""
+
+    refund = models.ForeignKey(Refund, models.PROTECT, related_name="events")
+    status = models.CharField(max_length=20, choices=Refund.Status)
+    cause = models.CharField(max_length=30)
+    at = models.DateTimeField(default=timezone.now)
+    handled = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=Q(handled=False), name="unhandled_events")]

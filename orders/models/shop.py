@@ -1,0 +1,159 @@
+"""The shop's records. Each has a key of our own, with the shop's id beside it."""
+
+from django.db import models
+from django.db.models import F, Q
+from django.db.models.functions import Left
+
+ID_LENGTH = 200
+# A whole name can be too long for an index.
+BY_NAME = Left("name", 100)
+
+
+class Customer(models.Model):
+    shop_id = models.CharField(max_length=ID_LENGTH, unique=True)
+    name = models.TextField(blank=True)
+    email = models.TextField(blank=True)
+    email_key = models.CharField(max_length=1000, blank=True, db_index=True)
+    tier = models.TextField(blank=True)
+    risk = models.CharField(max_length=10, blank=True)
+    created_at = models.DateTimeField(null=True)
+    # The date of the order that these details came from.
+    as_of = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(BY_NAME, "id", name="customers_by_name")]
+
+    def __str__(self) -> str:
+        return self.name or self.shop_id
+
+
+class Order(models.Model):
+    shop_id = models.CharField(max_length=ID_LENGTH, unique=True)
+    # The id as people type it: see lookup.number_key.
+    number_key = models.CharField(max_length=3 * ID_LENGTH, db_index=True)
+    # Shopify's own id, which its API takes. What people call the order there is our shop_id.
+    shopify_id = models.CharField(max_length=ID_LENGTH, blank=True, default="")
+    customer = models.ForeignKey(Customer, models.PROTECT, related_name="orders")
+    currency = models.CharField(max_length=3)
+    status = models.CharField(max_length=10)
+    risk = models.CharField(max_length=10, blank=True)
+    placed_at = models.DateTimeField(null=True, db_index=True)
+    delivered_at = models.DateTimeField(null=True)
+    updated_at = models.DateTimeField(null=True)
+    discount = models.PositiveBigIntegerField(default=0)
+    tax = models.PositiveBigIntegerField(default=0)
+    taxes_included = models.BooleanField(default=False)
+    shipping = models.PositiveBigIntegerField(default=0)
+    shipping_reserved = models.PositiveBigIntegerField(default=0)
+    # Of the imported document, to tell at once that nothing changed.
+    digest = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(shipping_reserved__lte=F("shipping")), name="shipping_refunded_once"
+            ),
+            models.UniqueConstraint(
+                fields=["shopify_id"], condition=~Q(shopify_id=""), name="shopify_order_once"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.shop_id
+
+
+class Line(models.Model):
+    order = models.ForeignKey(Order, models.PROTECT, related_name="lines", db_index=False)
+    shop_id = models.CharField(max_length=ID_LENGTH)
+    name = models.TextField()
+    sku = models.TextField(blank=True)
+    category = models.TextField(blank=True)
+    final_sale = models.BooleanField(default=False)
+    # Zero for a line that the shop took off, and that a refund which came to nothing still names.
+    quantity = models.PositiveIntegerField()
+    unit_price = models.PositiveBigIntegerField()
+    discount = models.PositiveBigIntegerField(default=0)
+    tax = models.PositiveBigIntegerField(default=0)
+    quantity_reserved = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["order", "shop_id"], name="line_id_once"),
+            models.CheckConstraint(
+                condition=Q(quantity_reserved__lte=F("quantity")), name="unit_refunded_once"
+            ),
+        ]
+
+
+class Payment(models.Model):
+    class Gateway(models.TextChoices):
+        STRIPE = "stripe"
+        SANDBOX = "sandbox"
+        MANUAL = "manual"
+
+    order = models.ForeignKey(Order, models.PROTECT, related_name="payments", db_index=False)
+    shop_id = models.CharField(max_length=ID_LENGTH)
+    gateway = models.CharField(max_length=20, choices=Gateway)
+    method = models.TextField(blank=True)
+    amount = models.PositiveBigIntegerField()
+    # What the shop says. Disputes that the gateway reports have rows of their own.
+    disputed = models.BooleanField(default=False)
+    # When the shop last said so. Only a copy with a later date ends the dispute.
+    disputed_at = models.DateTimeField(null=True)
+    # Our refunds and fees, paid or still held.
+    reserved = models.PositiveBigIntegerField(default=0)
+    # The shop's bare running total of refunds; the part of it that cannot be ours; and the
+    # highest total that the gateway's own list has since explained.
+    shop_total = models.PositiveBigIntegerField(default=0)
+    shop_total_not_ours = models.PositiveBigIntegerField(default=0)
+    shop_total_explained = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["order", "shop_id"], name="payment_id_once"),
+            # Manual payments have no gateway to hand out ids, so "1" may recur across orders.
+            models.UniqueConstraint(
+                fields=["gateway", "shop_id"],
+                condition=~Q(gateway="manual"),
+                name="gateway_payment_once",
+            ),
+            models.CheckConstraint(
+                condition=Q(reserved__lte=F("amount")), name="never_more_than_paid"
+            ),
+        ]
+        indexes = [models.Index(fields=["gateway", "shop_id"])]
+
+
+class OutsideRefund(models.Model):
+    """A refund that the shop or the gateway lists. If its id is one of ours, it is not counted."""
+
+    payment = models.ForeignKey(
+        Payment, models.CASCADE, related_name="outside_refunds", db_index=False
+    )
+    gateway_id = models.CharField(max_length=255)
+    amount = models.PositiveBigIntegerField()
+    failed = models.BooleanField(default=False)
+    # The gateway's word outranks the shop's.
+    from_gateway = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["payment", "gateway_id"], name="outside_refund_once")
+        ]
+
+
+class Dispute(models.Model):
+    payment = models.ForeignKey(Payment, models.CASCADE, related_name="disputes", db_index=False)
+    gateway_id = models.CharField(max_length=255)
+    status = models.CharField(max_length=50)
+    # Open, or closed with the money gone.
+    blocks_refunds = models.BooleanField()
+    as_of = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["payment", "gateway_id"], name="dispute_once")
+        ]

@@ -1,0 +1,145 @@
+"""Allow, hold or deny. Pure: the same facts and policy always give the same decision."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from orders import money
+from orders.policy.facts import Facts
+from orders.policy.format import Limits, Policy, Rule
+from orders.policy.terms import Reason, Terms, apply_rules
+
+CUSTOMER_DAYS = 30
+
+# What a customer gets with nothing to claim. A reason that gets more has waived something.
+PLAIN_REASON = "changed_mind"
+
+# Holds that come from the state of the order, and that a denial says nothing about.
+DOUBTS = ("disputed", "risk", "unsettled", "unnamed_refund", "rejected_before", "duplicate")
+
+
+@dataclass(frozen=True)
+class Decision:
+    outcome: Literal["allow", "hold", "deny"]
+    amount: int
+    fee: int
+    shipping: int
+    return_first: bool
+    two_approvers: bool
+    reasons: list[Reason]
+    rules: list[str]
+
+    @property
+    def explanation(self) -> list[str]:
+        return [reason.text for reason in self.reasons]
+
+
+def decide(facts: Facts, policy: Policy, *, overridden: bool = False) -> Decision:
+    """`overridden` turns the policy's denials into a hold, for an approver to answer for."""
+    terms = apply_rules(facts, policy)
+    amount = facts.value - facts.shipping + terms.shipping - terms.fee
+    if amount % facts.step:
+        amount -= amount % facts.step
+        terms.notes.append(Reason("rounded", "It is rounded down to what the gateway can send."))
+    limits = policy.limits.get(facts.currency)
+    holds = [*terms.holds, *_doubts(facts, policy), *_past_limits(facts, policy, terms, amount)]
+    two_approvers = bool(
+        limits and _over(facts.order_refunded + amount, limits.two_approvers_above)
+    )
+    if two_approvers:
+        holds.append(Reason("two_approvers", "A refund of this size needs two approvers."))
+
+    outcome: Literal["allow", "hold", "deny"]
+    if terms.denials and not overridden:
+        outcome, reasons = "deny", terms.denials
+    elif not amount:
+        outcome, reasons = "deny", [*terms.notes, Reason("fee", "The fee leaves nothing to pay.")]
+    elif overridden:
+        exception = Reason("override", "An approver made an exception to the policy.")
+        outcome, reasons = "hold", [exception, *terms.denials, *holds, *terms.notes]
+    elif holds:
+        outcome, reasons = "hold", [*holds, *terms.notes]
+    else:
+        said = [Reason("rule", rule.says) for rule in terms.fired if _widens(rule)]
+        outcome = "allow"
+        reasons = [Reason("allowed", "It is within the returns policy."), *terms.notes, *said]
+    return Decision(
+        outcome=outcome,
+        amount=amount,
+        fee=terms.fee,
+        shipping=terms.shipping,
+        return_first=terms.return_first,
+        two_approvers=two_approvers,
+        reasons=list(dict.fromkeys(reasons)),
+        rules=[rule.name for rule in terms.fired],
+    )
+
+
+def _widens(rule: Rule) -> bool:
+    """Whether a rule has words for why a refund went through, which no note has given."""
+    lifts = False in (rule.deny, rule.hold, rule.return_first) or rule.fee_percent == 0
+    return bool(rule.says) and (lifts or rule.window_days is not None)
+
+
+def _doubts(facts: Facts, policy: Policy) -> Iterator[Reason]:
+    """Holds that no rule can lift."""
+    if facts.disputed:
+        yield Reason("disputed", "The payment is disputed, so a person has to look at it.")
+    if facts.risk == "high":
+        yield Reason("risk", "A routine check asks for a person to review it.")
+    if facts.paused:
+        yield Reason("paused", "Automatic refunds are paused.")
+    if facts.unsettled:
+        yield Reason("unsettled", "The shop's refund total has changed, and needs checking.")
+    if facts.refunded_outside and not facts.everything:
+        yield Reason("unnamed_refund", "An earlier refund may already have covered this.")
+    if facts.rejected_before:
+        yield Reason("rejected_before", "An earlier request for this was not approved.")
+    hours = facts.hours_since_look_alike
+    if hours is not None and hours < policy.approvals.duplicate_hours:
+        yield Reason("duplicate", "It may be a duplicate: the same refund was asked for recently.")
+
+
+def _past_limits(facts: Facts, policy: Policy, terms: Terms, amount: int) -> Iterator[Reason]:
+    if not (limits := policy.limits.get(facts.currency)):
+        text = f"No limit is set for automatic refunds in {facts.currency}, so a person decides."
+        yield Reason("no_limits", text)
+        return
+    if _over(facts.order_refunded + amount, limits.automatic):
+        limit = money.with_code(limits.automatic, facts.currency)
+        yield Reason("order_limit", f"An order's refunds above {limit} in all need approval.")
+    if _over(facts.customer_refunded + amount, limits.automatic_per_customer):
+        text = f"With the refunds of the last {CUSTOMER_DAYS} days, it needs approval."
+        yield Reason("customer_limit", text)
+    if _over(facts.automatic_today + amount, limits.automatic_per_day):
+        yield Reason("daily_limit", "Today's limit for automatic refunds has been reached.")
+    if facts.goodwill and _over(facts.order_goodwill + facts.goodwill, limits.goodwill):
+        yield Reason("goodwill_limit", "A goodwill amount of this size needs approval.")
+    if facts.goodwill and limits.goodwill is None and _items_are_restricted(facts, policy):
+        yield Reason("goodwill_terms", "This order's items have return terms, so a person decides.")
+    if _claims_too_much(facts, policy, limits, terms, amount):
+        yield Reason("waiver", "The reason given waives the usual terms, so a person confirms it.")
+
+
+def _items_are_restricted(facts: Facts, policy: Policy) -> bool:
+    """With no limit of its own, an amount must not buy what asking for the items would not."""
+    terms = apply_rules(replace(facts, items=facts.other_items, goodwill=0), policy)
+    return bool(terms.denials or terms.holds or terms.fee or terms.return_first)
+
+
+def _claims_too_much(
+    facts: Facts, policy: Policy, limits: Limits, terms: Terms, amount: int
+) -> bool:
+    if not _over(facts.order_refunded + amount, limits.waived):
+        return False
+    plain = apply_rules(replace(facts, reason=PLAIN_REASON), policy)
+    return (
+        bool(plain.denials)
+        or not set(plain.holds) <= set(terms.holds)
+        or plain.fee > terms.fee
+        or plain.return_first > terms.return_first
+    )
+
+
+def _over(amount: int, limit: int | None) -> bool:
+    return limit is not None and amount > limit

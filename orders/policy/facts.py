@@ -1,0 +1,57 @@
+"""Everything that a decision reads.
+
+Facts are logged and never erased, so that a request can be decided again under another policy.
+They must hold no personal data, and a new field needs a default that suits old entries.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Item:
+    category: str
+    final_sale: bool
+    value: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    currency: str
+    reason: str
+    everything: bool = False
+    items: tuple[Item, ...] = ()
+    shipping: int = 0
+    goodwill: int = 0
+    # Shipping that was not asked for, and that a rule could add.
+    spare_shipping: int = 0
+    # With goodwill: the order's unrefunded items, whose rules an amount would go round.
+    other_items: tuple[Item, ...] = ()
+    # The gateway sends only multiples of this.
+    step: int = 1
+
+    status: str
+    days_since_delivery: int | None = None
+    tier: str = ""
+    risk: str = "low"
+    disputed: bool = False
+    unsettled: bool = False
+    paused: bool = False
+    rejected_before: bool = False
+    hours_since_look_alike: int | None = None
+
+    # Before this request. Refunds that are still held count.
+    refunded_outside: int = 0
+    order_refunded: int = 0
+    order_goodwill: int = 0
+    customer_refunded: int = 0
+    automatic_today: int = 0
+
+    @property
+    def value(self) -> int:
+        return sum(item.value for item in self.items) + self.shipping + self.goodwill
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        lists = {key: tuple(Item(**item) for item in data[key]) for key in ("items", "other_items")}
+        return cls(**{**data, **lists})

@@ -1,0 +1,136 @@
+"""What the rules say about one request, before any limit is applied."""
+
+from dataclasses import dataclass, field
+
+from orders import money
+from orders.policy.facts import Facts, Item
+from orders.policy.format import EFFECTS, Conditions, Policy, Rule
+
+NOT_YET_SENT = ("paid", "cancelled")
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: str
+    # In words that staff can pass on to the customer.
+    text: str
+
+
+@dataclass
+class Terms:
+    denials: list[Reason] = field(default_factory=list)
+    holds: list[Reason] = field(default_factory=list)
+    notes: list[Reason] = field(default_factory=list)
+    fired: list[Rule] = field(default_factory=list)
+    return_first: bool = False
+    fee: int = 0
+    shipping: int = 0
+
+
+def apply_rules(facts: Facts, policy: Policy) -> Terms:
+    """Each item is judged on its own. For each effect, the first matching rule to set it wins."""
+    terms = Terms()
+    per_item = [_deciding_rules(facts, policy, item) for item in facts.items]
+    # Shipping and goodwill have no category, and answer to the rules that ask for none.
+    general = _deciding_rules(facts, policy, None)
+    judged = [*per_item, general] if facts.goodwill or not per_item else per_item
+    for rules in judged:
+        _judge_window(terms, facts, policy, rules.get("window_days"))
+        if (rule := rules.get("deny")) and rule.deny:
+            terms.denials.append(_reason(rule, "The returns policy does not allow this refund"))
+        if (rule := rules.get("hold")) and rule.hold:
+            terms.holds.append(_reason(rule, "A person has to approve this refund"))
+    for rules in per_item:
+        # Goods that never left the shop cannot come back.
+        if (rule := rules.get("return_first")) and rule.return_first and _was_sent(facts):
+            terms.return_first = True
+            terms.notes.append(_reason(rule, "It is paid once the goods are back"))
+    _charge_fees(terms, facts, per_item)
+    _judge_shipping(terms, facts, [rules.get("include_shipping") for rules in judged])
+    deciding = [rule for rules in judged for rule in rules.values()]
+    terms.fired = [rule for rule in policy.rules if rule in deciding]
+    return terms
+
+
+def _deciding_rules(facts: Facts, policy: Policy, item: Item | None) -> dict[str, Rule]:
+    deciding: dict[str, Rule] = {}
+    for rule in policy.rules:
+        if _matches(rule.when, facts, item):
+            for effect in EFFECTS:
+                if getattr(rule, effect) is not None:
+                    deciding.setdefault(effect, rule)
+    return deciding
+
+
+def _matches(when: Conditions, facts: Facts, item: Item | None) -> bool:
+    words = [
+        (when.category, item.category if item else ""),
+        (when.reason, facts.reason),
+        (when.tier, facts.tier),
+        (when.status, facts.status),
+        (when.risk, facts.risk),
+    ]
+    if any(wanted and word.casefold() not in wanted for wanted, word in words):
+        return False
+    if when.final_sale is not None and when.final_sale != bool(item and item.final_sale):
+        return False
+    if when.amount_over is None:
+        return True
+    # With the order's earlier refunds, so that asking in small parts changes nothing.
+    threshold = when.amount_over.get(facts.currency)
+    return threshold is not None and facts.order_refunded + facts.value > threshold
+
+
+def _reason(rule: Rule, fallback: str) -> Reason:
+    return Reason("rule", rule.says or f"{fallback} ({rule.name}).")
+
+
+def _was_sent(facts: Facts) -> bool:
+    return facts.status not in NOT_YET_SENT or facts.days_since_delivery is not None
+
+
+def _judge_window(terms: Terms, facts: Facts, policy: Policy, rule: Rule | None) -> None:
+    days = rule.window_days if rule else policy.window_days
+    if days is None or not _was_sent(facts):
+        return
+    if facts.days_since_delivery is None:
+        text = f"The order has no delivery date, so a person has to check the {days}-day window."
+        terms.holds.append(Reason("no_delivery_date", text))
+    elif facts.days_since_delivery > days:
+        text = (
+            f"The order was delivered {facts.days_since_delivery} days ago, "
+            f"and the window for a refund is {days} days."
+        )
+        terms.denials.append(Reason("window", text))
+
+
+def _charge_fees(terms: Terms, facts: Facts, per_item: list[dict[str, Rule]]) -> None:
+    fixed: dict[str, int] = {}
+    for item, rules in zip(facts.items, per_item, strict=True):
+        if (rule := rules.get("fee_percent")) and rule.fee_percent:
+            # Rounded down: the odd cent goes to the customer.
+            terms.fee += int(item.value * rule.fee_percent / 100)
+            terms.notes.append(_reason(rule, f"A fee of {rule.fee_percent}% applies"))
+        if (rule := rules.get("fee")) and rule.fee and (fee := rule.fee.get(facts.currency)):
+            # Once for the request, however many of its items the rule covers.
+            fixed[rule.name] = fee
+            shown = money.with_code(fee, facts.currency)
+            terms.notes.append(_reason(rule, f"A fee of {shown} applies"))
+    terms.fee = min(terms.fee + sum(fixed.values()), sum(item.value for item in facts.items))
+
+
+def _judge_shipping(terms: Terms, facts: Facts, rules: list[Rule | None]) -> None:
+    including = [rule for rule in rules if rule and rule.include_shipping]
+    excluding = [rule for rule in rules if rule and not rule.include_shipping]
+    terms.shipping = facts.shipping
+    if including:
+        if facts.items and facts.spare_shipping:
+            terms.shipping += facts.spare_shipping
+            terms.notes.append(_reason(including[0], "Shipping is refunded too"))
+    elif excluding and facts.shipping:
+        reason = _reason(excluding[0], "Shipping is not refunded")
+        if facts.everything and facts.items:
+            terms.shipping = 0
+            terms.notes.append(reason)
+        else:
+            terms.denials.append(reason)

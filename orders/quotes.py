@@ -1,0 +1,245 @@
+"""What a request is worth, from what was really paid. Pure: no database, clock or policy."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from orders import money
+from orders.errors import Denied, InvalidRequest
+
+REASONS = (
+    "changed_mind",
+    "defective",
+    "damaged",
+    "wrong_item",
+    "not_received",
+    "cancelled",
+    "goodwill",
+    "other",
+)
+
+
+@dataclass(frozen=True)
+class RefundRequest:
+    reason: str
+    lines: tuple[tuple[str, int], ...] = ()
+    shipping: bool = False
+    everything: bool = False
+    amount: str | None = None
+    currency: str | None = None
+    note: str = ""
+    expected_amount: str | None = None
+
+    @classmethod
+    def from_arguments(cls, arguments: dict[str, Any]) -> Self:
+        """From the `refund` tool's arguments, once they have passed its schema."""
+        quantities: Counter[str] = Counter()
+        for line in arguments.get("lines", ()):
+            quantities[line["line_id"]] += int(line["quantity"])
+        fields = {key: value for key, value in arguments.items() if key != "order_id"}
+        return cls(**{**fields, "lines": tuple(sorted(quantities.items()))})
+
+
+@dataclass(frozen=True)
+class ListedLine:
+    quantity: int
+    unit_price: int
+    discount: int
+    tax: int
+
+
+@dataclass(frozen=True)
+class Pricing:
+    paid: list[int]
+    tax: list[int]
+    shipping: int
+
+    @property
+    def total(self) -> int:
+        return sum(self.paid) + self.shipping
+
+
+def price(
+    lines: Sequence[ListedLine], *, discount: int, tax: int, shipping: int, taxes_included: bool
+) -> Pricing:
+    """Share an order's own discount and tax over its lines, by value."""
+    values = [line.quantity * line.unit_price - line.discount for line in lines]
+    on_goods = min(discount, sum(values))
+    nets = [value - off for value, off in zip(values, money.share(on_goods, values), strict=True)]
+    weights = values if any(values) else [line.quantity for line in lines]
+    taxes = [line.tax + part for line, part in zip(lines, money.share(tax, weights), strict=True)]
+    paid = nets if taxes_included else [net + part for net, part in zip(nets, taxes, strict=True)]
+    # A discount larger than the goods was taken off the shipping.
+    return Pricing(paid, taxes, shipping - (discount - on_goods))
+
+
+@dataclass(frozen=True)
+class LineBalance:
+    key: int
+    id: str
+    name: str
+    category: str
+    final_sale: bool
+    quantity: int
+    unit_price: int
+    paid: int
+    quantity_left: int
+    paid_left: int
+    tax_left: int
+
+
+@dataclass(frozen=True)
+class PaymentBalance:
+    key: int
+    id: str
+    gateway: str
+    method: str
+    amount: int
+    # Below zero when a refund made elsewhere took money that we had reserved.
+    left: int
+    refunded_outside: int
+    disputed: bool
+    # The shop's running total rose, and may or may not include a refund of ours.
+    unsettled: bool
+
+
+@dataclass(frozen=True)
+class Balance:
+    currency: str
+    unpaid: bool
+    taxes_included: bool
+    lines: list[LineBalance]
+    shipping_left: int
+    payments: list[PaymentBalance]
+
+    @property
+    def left(self) -> int:
+        return 0 if self.unpaid else sum(max(payment.left, 0) for payment in self.payments)
+
+    @property
+    def refunded_outside(self) -> int:
+        return sum(payment.refunded_outside for payment in self.payments)
+
+    @property
+    def disputed(self) -> bool:
+        return any(payment.disputed for payment in self.payments)
+
+    @property
+    def unsettled(self) -> bool:
+        return any(payment.unsettled for payment in self.payments)
+
+
+@dataclass(frozen=True)
+class QuotedLine:
+    line: LineBalance
+    quantity: int
+    discount: int
+    tax: int
+    amount: int
+    refunded_before: int = 0
+
+
+@dataclass(frozen=True)
+class Quote:
+    lines: Sequence[QuotedLine] = ()
+    shipping: int = 0
+    # Money that names no line.
+    goodwill: int = 0
+
+    @property
+    def total(self) -> int:
+        return sum(line.amount for line in self.lines) + self.shipping + self.goodwill
+
+
+def quote(balance: Balance, request: RefundRequest) -> Quote:
+    if request.currency and request.currency.upper() != balance.currency:
+        raise Denied(
+            "currency",
+            f"The order was charged in {balance.currency}, "
+            f"so it cannot be refunded in {request.currency.upper()}.",
+        )
+    if balance.unpaid or not balance.payments:
+        raise Denied("unpaid", "The order has not been paid, so there is nothing to refund.")
+    if not balance.left:
+        raise Denied(
+            "nothing_left",
+            "Nothing is left to refund on this order: it has been refunded, "
+            "or a refund is already under way.",
+        )
+    result = _everything(balance) if request.everything else _itemised(balance, request)
+    if result.total > balance.left:
+        raise Denied(
+            "too_much",
+            f"That comes to {money.with_code(result.total, balance.currency)}, but only "
+            f"{money.with_code(balance.left, balance.currency)} is left to refund on this order.",
+        )
+    if not result.total:
+        raise Denied("free", "Nothing was paid for that, so there is nothing to refund.")
+    return result
+
+
+def parse_amount(field: str, text: str, currency: str) -> int:
+    try:
+        return money.parse(text, currency)
+    except ValueError as error:
+        raise InvalidRequest(f"$.{field}: {error}.") from None
+
+
+def _itemised(balance: Balance, request: RefundRequest) -> Quote:
+    if request.amount is not None:
+        if not (goodwill := parse_amount("amount", request.amount, balance.currency)):
+            raise InvalidRequest("$.amount: must be more than zero.")
+        return Quote(goodwill=goodwill)
+    if request.shipping and not balance.shipping_left:
+        raise Denied("no_shipping", "No shipping charge is left to refund on this order.")
+    known, wanted = {line.id: line for line in balance.lines}, dict(request.lines)
+    for line_id, quantity in wanted.items():
+        if line_id not in known:
+            raise InvalidRequest(
+                f"$.lines: the order has no line {line_id!r}. "
+                f"Use a line_id from get_order: {', '.join(list(known)[:20])}."
+            )
+        if quantity > (line := known[line_id]).quantity_left:
+            raise Denied(
+                "too_many",
+                f"Only {line.quantity_left} of {line.name} can still be refunded, not {quantity}.",
+            )
+    lines = [_units(balance, line, wanted[line.id]) for line in balance.lines if line.id in wanted]
+    return Quote(lines, balance.shipping_left if request.shipping else 0)
+
+
+def _units(balance: Balance, line: LineBalance, quantity: int) -> QuotedLine:
+    # A share of what is left, so the last unit takes the odd cent and the parts add up.
+    amount = line.paid_left * quantity // line.quantity_left
+    tax = line.tax_left * quantity // line.quantity_left
+    listed = line.unit_price * quantity + (0 if balance.taxes_included else tax)
+    return QuotedLine(line, quantity, max(listed - amount, 0), tax, amount)
+
+
+def _everything(balance: Balance) -> Quote:
+    lines = [
+        _units(balance, line, line.quantity_left) for line in balance.lines if line.quantity_left
+    ]
+    parts = [*(line.amount for line in lines), balance.shipping_left]
+    if sum(parts) <= balance.left:
+        return Quote(lines, balance.shipping_left, balance.left - sum(parts))
+    # Earlier refunds that named no line come off every part alike.
+    *amounts, shipping = money.share(balance.left, parts)
+    shrunk = [
+        replace(line, amount=amount, refunded_before=line.amount - amount)
+        for line, amount in zip(lines, amounts, strict=True)
+    ]
+    return Quote(shrunk, shipping)
+
+
+def split_over_payments(
+    balance: Balance, amount: int, fee: int
+) -> list[tuple[PaymentBalance, int, int]]:
+    """Each payment's part of the amount and of the fee, in proportion to what it has left."""
+    used = money.share(amount + fee, [max(payment.left, 0) for payment in balance.payments])
+    return [
+        (payment, part - kept, kept)
+        for payment, part, kept in zip(balance.payments, used, money.share(fee, used), strict=True)
+        if part
+    ]

@@ -1,0 +1,103 @@
+"""The ledger's own account of a refund, as data and in words."""
+
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Prefetch, QuerySet
+
+from audit import prepared
+from orders import money
+from orders.gateways import sandbox
+from orders.models import Payment, Payout, Refund, RefundLine, Verdict
+
+Status = Refund.Status
+
+NO_REFUND = "No refund has been made in this conversation."
+SENTENCES: dict[str, str] = {
+    Status.NEEDS_APPROVAL: "is waiting for approval and has not been paid",
+    Status.AWAITING_RETURN: "will be paid once the goods are back",
+    Status.PROCESSING: "is being processed and is not yet confirmed",
+    Status.SUCCEEDED: "has been paid",
+    Status.PARTIALLY_FAILED: "has only partly been paid",
+    Status.FAILED: "failed and has not been paid",
+    Status.REJECTED: "was not approved and will not be paid",
+    Status.CANCELED: "was cancelled and will not be paid",
+}
+
+
+def refunds_in_full() -> QuerySet[Refund]:
+    return (
+        Refund.objects.select_related("order__customer", "requested_by")
+        .prefetch_related(
+            Prefetch("payouts", Payout.objects.select_related("payment")),
+            Prefetch("lines", RefundLine.objects.select_related("line")),
+            Prefetch("verdicts", Verdict.objects.select_related("by")),
+        )
+        .order_by("created_at", "pk")
+    )
+
+
+@prepared.query
+def refunds_in(stream: UUID) -> QuerySet[Refund]:
+    return Refund.objects.filter(stream=stream).select_related("order").order_by("created_at", "pk")
+
+
+@prepared.query
+def refunds_on(order: int) -> QuerySet[Refund]:
+    return Refund.objects.filter(order=order).select_related("order").order_by("created_at", "pk")
+
+
+def statement(refunds: Iterable[Refund]) -> str:
+    return " ".join(sentence(refund) for refund in refunds) or NO_REFUND
+
+
+def sentence(refund: Refund) -> str:
+    amount = money.with_code(refund.amount, refund.currency)
+    text = f"The refund of {amount} for order {refund.order.shop_id} {SENTENCES[refund.status]}"
+    if refund.status == Status.PARTIALLY_FAILED:
+        paid = sum(part.amount for part in refund.parts if part.status == Payout.Status.SUCCEEDED)
+        text += (
+            f": {money.with_code(paid, refund.currency)} was paid, and "
+            f"{money.with_code(refund.amount - paid, refund.currency)} failed"
+        )
+    return f"{text}. {sandbox.NOTICE}" if refund.sandbox else f"{text}."
+
+
+def refund_json(refund: Refund) -> dict[str, Any]:
+    def plain(amount: int) -> str:
+        return money.plain(amount, refund.currency)
+
+    return {
+        "id": refund.pk,
+        "order_id": refund.order.shop_id,
+        "amount": plain(refund.amount),
+        "currency": refund.currency,
+        "status": refund.status,
+        "reason": refund.reason,
+        "reasons": [reason["text"] for reason in refund.reasons],
+        "policy_version": refund.policy_version,
+        "rules": refund.rules,
+        "lines": [
+            {"line_id": item.line.shop_id, "quantity": item.quantity, "amount": plain(item.amount)}
+            for item in refund.items
+        ],
+        "shipping": plain(refund.shipping),
+        "fee": plain(refund.fee),
+        "payments": [
+            {
+                "payment_id": part.payment.shop_id,
+                "amount": plain(part.amount),
+                "status": part.status,
+                **gateway_json(part.gateway),
+            }
+            for part in refund.parts
+        ],
+        "created_at": refund.created_at.isoformat(timespec="seconds"),
+        "statement": sentence(refund),
+    }
+
+
+def gateway_json(gateway: str) -> dict[str, str]:
+    notice = {"notice": "The sandbox moves no money."} if gateway == Payment.Gateway.SANDBOX else {}
+    return {"gateway": gateway, **notice}

@@ -1,0 +1,174 @@
+"""Whatever happens in whatever order, the ledger and the gateway end up equal."""
+
+from contextlib import suppress
+from datetime import timedelta
+from unittest.mock import patch
+
+import time_machine
+from django.utils import timezone
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from audit import log
+from orders import approvals, resolving, settling
+from orders.balances import balance_of
+from orders.errors import ShopError
+from orders.models import Payout, Refund
+from support_agent.webhooks import stripe_events
+from tests.environment import LONG
+from tests.support.factories import lines
+from tests.support.shop import add_order, approve, ask_refund, faults, fresh, set_policy, user, work
+
+CHARGES = {"pi_1": 4000, "pi_2": 8000}
+WISHES = [{"units": {"1": 1}}, {"units": {"2": 1}}, {"units": {"1": 2}}, {"amount": "7.77"}, {}]
+FAULTS = ["ok", "drop_reply", "drop_request", "500_after_paying", "429", "refuse", "pending"]
+PICK = st.integers(0, 99)
+
+
+class Crash(BaseException):
+    """Like a kill: nothing handles it, and the open transaction is lost."""
+
+
+class Shop(RuleBasedStateMachine):
+    def __init__(self, wipe, stripe):
+        super().__init__()
+        wipe()
+        self.stripe = stripe
+        self.stripe.__init__()
+        self.stripe.charges.update(CHARGES)
+        self.travel = time_machine.travel(timezone.now())
+        self.clock = self.travel.start()
+        set_policy("[approvals]\nduplicate_hours = 0", '[limits.USD]\nautomatic = "60"')
+        self.import_again(listing=True)
+
+    def pick(self, rows, n):
+        rows = list(rows)
+        return rows[n % len(rows)] if rows else None
+
+    def held(self, n):
+        return self.pick(Refund.objects.filter(status="needs_approval").order_by("created_at"), n)
+
+    @rule(wish=st.sampled_from(WISHES), trouble=st.lists(st.sampled_from(FAULTS), max_size=2))
+    def request(self, wish, trouble):
+        self.stripe.faults = trouble
+        outcome = ask_refund(**wish)
+        assert outcome["ok"] or outcome["error"]["kind"] == "denied"
+
+    @rule(wish=st.sampled_from(WISHES), appends=st.integers(4, 11))
+    def crash(self, wish, appends):
+        append, countdown = log.append, iter(range(appends, -99, -1))
+
+        def append_or_crash(*arguments):
+            append(*arguments)
+            if not next(countdown):
+                raise Crash
+
+        with patch.object(log, "append", append_or_crash), suppress(Crash):
+            ask_refund(**wish)
+
+    @rule(n=PICK, yes=st.booleans())
+    def decide(self, n, yes):
+        if held := self.held(n):
+            with suppress(ShopError):
+                approvals.recheck(held.pk)
+                approve(held) if yes else approvals.reject(held.pk, by=user("approver"))
+
+    @rule(n=PICK)
+    def retry(self, n):
+        if failed := self.pick(Payout.objects.filter(status="failed"), n):
+            with suppress(ShopError):
+                resolving.retry(failed.pk, by=user("approver"))
+
+    @rule(hours=st.sampled_from([1, 25, 24 * 15]))
+    def time_passes(self, hours):
+        self.clock.shift(timedelta(hours=hours))
+        if hours > 24:
+            self.stripe.forget_keys()
+        work()
+
+    @rule(listing=st.booleans())
+    def import_again(self, listing):
+        self.clock.shift(timedelta(seconds=1))
+        payments = []
+        for name, amount in CHARGES.items():
+            made = [
+                r
+                for r in self.stripe.refunds
+                if r["payment_intent"] == name and r["status"] != "failed"
+            ]
+            listed = [{"id": r["id"], "amount": f"{r['amount'] / 100:.2f}"} for r in made]
+            known = (
+                {"refunds": listed}
+                if listing
+                else {"refunded": f"{self.stripe.paid_out(name) / 100:.2f}"}
+            )
+            payments.append(
+                {"id": name, "gateway": "stripe", "amount": f"{amount / 100:.2f}", **known}
+            )
+        self.order = add_order(
+            lines=lines("20", "20", quantity=3),
+            payments=payments,
+            updated_at=timezone.now().isoformat(),
+        )
+
+    @rule()
+    def dashboard_refund(self):
+        if self.stripe.paid_out("pi_2") + 500 <= CHARGES["pi_2"]:
+            self.stripe.add_refund("pi_2", 500)
+
+    @precondition(lambda self: self.stripe.refunds)
+    @rule(n=PICK, status=st.sampled_from(["succeeded", "failed"]), heard=st.booleans())
+    def gateway_event(self, n, status, heard):
+        changed = self.pick(self.stripe.refunds, n)
+        stale = dict(changed)
+        if changed["status"] != "failed":
+            changed["status"] = status
+        if heard:
+            stripe_events.handle({"type": "refund.updated", "data": {"object": stale}})
+
+    @invariant()
+    def nothing_is_paid_twice_or_without_a_refund(self):
+        ours = [r for r in self.stripe.refunds if r["metadata"]]
+        payouts = {payout.key: payout for payout in Payout.objects.select_related("refund")}
+        keys = [r["metadata"]["support_agent_key"] for r in ours]
+        assert len(set(keys)) == len(keys)
+        live = [(payouts[k], r) for k, r in zip(keys, ours, strict=True) if r["status"] != "failed"]
+        for payout, made in live:
+            assert payout.amount == made["amount"]
+            assert payout.status in ("unknown", "pending", "succeeded")
+            assert payout.refund.automatic or payout.refund.decided_at
+        assert len({(p.refund_id, p.payment_id) for p, _ in live}) == len(live)
+
+    def teardown(self):
+        try:
+            self.stripe.faults = []
+            for _ in range(3):
+                self.time_passes(1)
+            settling.catch_up(self.order)
+            for payment in balance_of(fresh(self.order)).payments:
+                paying = Payout.objects.filter(
+                    payment=payment.key, status__in=["succeeded", "pending"]
+                )
+                in_ledger = sum(payout.amount for payout in paying) + payment.refunded_outside
+                assert in_ledger == self.stripe.paid_out(payment.id)
+            assert faults() == []
+        finally:
+            self.travel.stop()
+
+
+def test_ledger_and_gateway_stay_equal(db, wipe, stripe):
+    run_state_machine_as_test(
+        lambda: Shop(wipe, stripe),
+        settings=settings(
+            phases=list(Phase) if LONG else [Phase.generate],
+            max_examples=300 if LONG else 15,
+            stateful_step_count=25 if LONG else 15,
+        ),
+    )

@@ -1,0 +1,223 @@
+"""The execution context: a fold over a conversation's events, and nothing else."""
+
+import json
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from support_agent.agent.fingerprint import Fingerprint
+from support_agent.llm.types import Json, Message, Reply, ToolCall, ToolResults, UserMessage
+
+# Where a tool leaves its reason in `state`, for the turn to end in a hand-off.
+HAND_OFF = "hand_off"
+# Marks, in its data, the notice that follows a reply which nobody was shown.
+WITHHELD = "withheld"
+MAX_STAFF_CALL = 4_000
+ERASURE = "The earlier part of this conversation has been erased."
+
+
+class Kind(StrEnum):
+    MESSAGE = "message.received"
+    NOTICE = "notice.added"
+    CALL_REQUESTED = "call.requested"
+    TURN_STARTED = "turn.started"
+    TURN_SKIPPED = "turn.skipped"
+    MODEL_REPLIED = "model.replied"
+    MODEL_FAILED = "model.failed"
+    TOOL_CALLED = "tool.called"
+    TOOL_REFUSED = "tool.refused"
+    TOOL_FINISHED = "tool.finished"
+    STATE_CHANGED = "state.changed"
+    TURN_ENDED = "turn.ended"
+    NUDGED = "model.nudged"
+    REPLY_WITHHELD = "reply.withheld"
+    SEGMENT_STARTED = "segment.started"
+    ERASED = "erased"
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    data: Json
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Literal["answered", "handed_off"]
+    text: str = ""
+    # Why a person is needed. It is for staff, not for the customer.
+    reason: str = ""
+    # Whether a fault ended the turn, so that trying it again makes sense.
+    failed: bool = False
+    # Whether a language model wrote `text`. The rules planner is not one.
+    written_by_ai: bool = False
+    # What the turn's calls had come to when it was stopped. For staff, like the reason.
+    findings: list[str] = field(default_factory=list)
+
+
+def failure(kind: str, message: str, **details: Any) -> Json:
+    return {"ok": False, "error": {"kind": kind, "message": message, **details}}
+
+
+@dataclass
+class ExecutionContext:
+    execution_id: str = ""
+    history: list[Message] = field(default_factory=list)
+    # Model replies so far in this turn.
+    step: int = 0
+    # Tools may keep JSON here. It is logged, so it outlives a crash and the turn.
+    state: Json = field(default_factory=dict)
+    result: Result | None = None
+    # Whatever the host gives its tools, such as who is asking. Never logged.
+    caller: Any = None
+
+    # The round in progress, with the outcomes so far by position.
+    calls: list[ToolCall] = field(default_factory=list)
+    outcomes: dict[int, Json] = field(default_factory=dict)
+    # A person's own call, which makes up the whole turn, with no model.
+    direct: Json | None = None
+    # Failed requests and incomplete replies since the last good reply.
+    failures: int = 0
+    discarded: int = 0
+    # What this turn has done and used so far.
+    rounds: list[ToolResults] = field(default_factory=list)
+    tokens: int = 0
+    seconds: float = 0
+    withheld: int = 0
+    # Whether a model has found this segment too long.
+    overflowed: bool = False
+    fingerprint: Fingerprint = field(default_factory=Fingerprint, compare=False, repr=False)
+    logged_state: Json = field(default_factory=dict)
+    _briefing: Json | None = None
+    # What the model will be shown when its next turn starts.
+    _unheard: list[UserMessage] = field(default_factory=list)
+    # What arrived for turns that have not started, by execution id.
+    _waiting: dict[str, Event] = field(default_factory=dict)
+
+    @classmethod
+    def fold(cls, events: Iterable[Event]) -> Self:
+        context = cls()
+        for event in events:
+            context.apply(event)
+        return context
+
+    @property
+    def can_retry(self) -> bool:
+        return bool(self.result and self.result.failed and not self.direct)
+
+    def hand_off(self, reason: str) -> None:
+        """End this turn with a person, once the model has had its last word."""
+        self.state[HAND_OFF] = reason
+
+    def has_message_for(self, turn: str) -> bool:
+        return turn in self._waiting and self._waiting[turn].kind == Kind.MESSAGE
+
+    def apply(self, event: Event) -> None:
+        """Kinds that are not the loop's own change nothing."""
+        self._apply_between_turns(event)
+        self._apply_within_turn(event)
+
+    def _apply_between_turns(self, event: Event) -> None:
+        data = event.data
+        match event.kind:
+            case Kind.MESSAGE | Kind.CALL_REQUESTED:
+                self._waiting[data["turn"]] = event
+            case Kind.NOTICE:
+                self._unheard.append(UserMessage(data["text"], True, data.get("data", {})))
+            case Kind.TURN_STARTED:
+                self._start_turn(data)
+            case Kind.TURN_SKIPPED:
+                self._skip_turn(data["turn"])
+            case Kind.SEGMENT_STARTED:
+                summary = UserMessage(data["text"], True, {"summary": data["summary"]})
+                self._start_segment([summary, *map(_kept_message, data["kept"])])
+            case Kind.ERASED:
+                self._start_segment([UserMessage(ERASURE, True)])
+                self.state, self.logged_state, self._unheard, self.result = {}, {}, [], None
+
+    def _apply_within_turn(self, event: Event) -> None:
+        data = event.data
+        match event.kind:
+            case Kind.MODEL_REPLIED:
+                self.seconds += data["ms"] / 1000
+                self._take_reply(Reply.from_json(data["reply"]))
+            case Kind.MODEL_FAILED:
+                self.seconds += data.get("ms", 0) / 1000
+                self.failures += 1
+            case Kind.NUDGED:
+                self.history.append(UserMessage(data["text"], True))
+            case Kind.REPLY_WITHHELD:
+                self.history.append(UserMessage(data["text"], True, {WITHHELD: True}))
+                self.withheld += 1
+            case Kind.TOOL_REFUSED | Kind.TOOL_FINISHED:
+                self.seconds += data.get("ms", 0) / 1000
+                self.outcomes[data["index"]] = data["outcome"]
+                if len(self.outcomes) == len(self.calls):
+                    self._close_round()
+            case Kind.STATE_CHANGED:
+                self.state, self.logged_state = deepcopy(data["state"]), data["state"]
+            case Kind.TURN_ENDED:
+                self._end_turn(data)
+
+    def _start_segment(self, history: list[Message]) -> None:
+        self.history, self.fingerprint = history, Fingerprint()
+        self._briefing, self.overflowed = None, False
+
+    def _start_turn(self, data: Json) -> None:
+        self.execution_id, self.result, self.direct = data["turn"], None, None
+        self.step = self.failures = self.discarded = self.tokens = self.withheld = 0
+        self.rounds, self.seconds = [], 0
+        if (briefing := data.get("briefing")) and briefing != self._briefing:
+            self._briefing = briefing
+            self.history.append(UserMessage(briefing["text"], True, briefing["data"]))
+        self.history += self._unheard
+        self._unheard = []
+        match self._waiting.pop(data["turn"], None):
+            case Event(Kind.MESSAGE, message):
+                self.history.append(UserMessage(message["text"], data=message.get("data", {})))
+            case Event(Kind.CALL_REQUESTED, request):
+                self.direct = request
+                self.calls = [ToolCall(data["turn"], request["name"], request["input"])]
+
+    def _skip_turn(self, turn: str) -> None:
+        # A retry has no message of its own.
+        if message := self._waiting.pop(turn, None):
+            self._unheard.append(UserMessage(message.data["text"]))
+
+    def _take_reply(self, reply: Reply) -> None:
+        self.step += 1
+        self.tokens += reply.input_tokens + reply.output_tokens
+        self.overflowed |= reply.stop == "context_full"
+        if reply.stop == "incomplete":
+            self.discarded += 1
+        elif reply.stop in ("tool_use", "done", "paused"):
+            self.history.append(reply)
+            self.calls = list(reply.calls)
+            self.failures = self.discarded = 0
+
+    def _close_round(self) -> None:
+        lost = failure("tool_error", "The turn ended before this call's result was known.")
+        results = [(call, self.outcomes.get(n, lost)) for n, call in enumerate(self.calls)]
+        self.calls, self.outcomes = [], {}
+        if self.direct is None:
+            self.rounds.append(ToolResults(results))
+            self.history.append(self.rounds[-1])
+            return
+        call, outcome = results[0]
+        given, got = (json.dumps(part)[:MAX_STAFF_CALL] for part in (call.input, outcome))
+        text = f"Staff called {call.name} with {given}: {got}"
+        self._unheard.append(UserMessage(text, True, {"staff_acted": True}))
+
+    def _end_turn(self, data: Json) -> None:
+        # Providers refuse a history in which a call has no result.
+        if self.calls:
+            self._close_round()
+        self.state.pop(HAND_OFF, None)
+        self.logged_state = deepcopy(self.state)
+        self.result = Result(**data["result"])
+
+
+def _kept_message(data: Json) -> Message:
+    return Reply(**data["reply"]) if "reply" in data else UserMessage(**data)

@@ -1,0 +1,52 @@
+"""The hash of a request, which replay rebuilds from the log."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from support_agent.llm.types import Message, Reply, Request, ToolResults, UserMessage
+
+# Whoever changes what is hashed, or how the log folds into a request, raises this.
+VERSION = "1"
+
+
+class Fingerprint:
+    """Of one segment. Its history only grows, so each message is measured and hashed once."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+        self._count = 0
+        self._size = 0
+        self._opening: tuple[object, object, str] = (None, None, "")
+
+    def size(self, history: Sequence[Message]) -> int:
+        for message in history[self._count :]:
+            text = json.dumps(_fields(message), ensure_ascii=False)
+            self._hash.update(text.encode("utf-8", "replace"))
+            self._size += len(text)
+        self._count = len(history)
+        return self._size
+
+    def of(self, request: Request) -> str:
+        self.size(request.messages)
+        whole = self._hash.copy()
+        # The longest part, and the same objects in each request of a turn.
+        instructions, tools, text = self._opening
+        if instructions is not request.instructions or tools is not request.tools:
+            text = json.dumps([request.instructions, request.tools])[:-1]
+            self._opening = request.instructions, request.tools, text
+        whole.update(f"{text}, {request.discarded}]".encode())
+        return f"{VERSION}:{whole.hexdigest()}"
+
+
+def _fields(message: Message) -> list[object]:
+    match message:
+        case UserMessage():
+            # A summary's text already holds its data.
+            data = {key: value for key, value in message.data.items() if key != "summary"}
+            return ["user", message.text, message.notice, data]
+        case Reply():
+            calls = [vars(call) for call in message.calls]
+            return ["reply", message.text, calls, message.provider, message.raw]
+        case ToolResults():
+            return ["results", [call.id for call, _ in message.results], message.texts]

@@ -1,0 +1,241 @@
+"""The loop: ask the model, run its calls, repeat. Every step is recorded before the next."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import Protocol
+
+from support_agent.agent import compaction, guards, honesty
+from support_agent.agent.calls import Toolbox, announcement
+from support_agent.agent.context import HAND_OFF, Event, ExecutionContext, Kind, Result
+from support_agent.agent.evidence import Ledger
+from support_agent.agent.paging import read_more
+from support_agent.agent.prompt import DEFAULT_INSTRUCTIONS
+from support_agent.agent.tool import Tool
+from support_agent.agent.validation import plain_json
+from support_agent.llm import Model, ModelError, Reply, Request, load_model
+from support_agent.llm.loading import RULES
+from support_agent.llm.types import Json
+
+MAX_DISCARDED = 2
+MAX_RETRIES = 5
+MAX_RETRY_SECONDS = 300
+
+ESCALATIONS = {
+    "refusal": "The model declined to answer.",
+    "context_full": "The conversation is too long for the model.",
+}
+CORRECT_IT = (
+    "Your reply was not shown, because it says things that nothing supports. {problems} Write "
+    "it again with only what the tools' results show. Do not make a refund to match your words."
+)
+REPLACED = "That reply was not shown either. The customer got the ledger's own statement."
+DISHONEST = "The agent's reply was withheld: it made claims that the ledger does not support."
+
+
+class Journal(Protocol):
+    def record(self, events: Sequence[Event]) -> None:
+        """Store the events, all or none. If this raises, the loop goes no further."""
+
+    def draft(self, text: str) -> None:
+        """Take a piece of a reply that is still being written."""
+
+
+class RetryLater(Exception):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"Ask the model again in {seconds:g} seconds.")
+        self.seconds = seconds
+
+
+class _Unrecorded:
+    def record(self, events: Sequence[Event]) -> None:
+        pass
+
+    def draft(self, text: str) -> None:
+        pass
+
+
+class Agent:
+    def __init__(
+        self,
+        model: Model | str,
+        tools: Sequence[Tool] = (),
+        instructions: str | None = None,
+        **budgets: float,
+    ) -> None:
+        tools = [*tools, read_more] if tools else []
+        self.model = model
+        self.toolbox = Toolbox(tools)
+        self.instructions = DEFAULT_INSTRUCTIONS if instructions is None else instructions
+        # A host replaces these with the ones that its conversation began with.
+        self.definitions: Sequence[Json] = [tool.definition for tool in tools]
+        self.budgets = guards.Budgets(**budgets)
+        # A host that keeps a ledger sets this, and replies are then checked against it.
+        self.ledger: Ledger | None = None
+        # A host's own reason why the model may not be asked now, or nothing.
+        self.veto: Callable[[], str] = lambda: ""
+
+    def run(self, question: str, context: ExecutionContext | None = None) -> ExecutionContext:
+        """Take one turn in memory. Pass the returned context back in to go on talking."""
+        if not question.strip():
+            raise ValueError("The question is empty.")
+        context = context or ExecutionContext()
+        turn, journal = str(uuid.uuid4()), _Unrecorded()
+        context.apply(Event(Kind.MESSAGE, {"turn": turn, "text": plain_json(question)}))
+        self.start(context, journal, turn)
+        while context.result is None:
+            try:
+                self.advance(context, journal)
+            except RetryLater as retry:
+                time.sleep(retry.seconds)
+        return context
+
+    def start(
+        self, context: ExecutionContext, journal: Journal, turn: str, briefing: Json | None = None
+    ) -> None:
+        opening = self._new_segment(context, turn)
+        opening.append(Event(Kind.TURN_STARTED, {"turn": turn, "briefing": briefing}))
+        for event in opening:
+            context.apply(event)
+        calls = []
+        if context.direct:
+            calls = [announcement(0, context.calls[0], context.direct["refusal"])]
+        journal.record([*opening, *calls])
+        for event in calls:
+            context.apply(event)
+
+    def advance(self, context: ExecutionContext, journal: Journal, resumed: bool = False) -> None:
+        """Go on from wherever the context stands until the turn ends, or raise RetryLater."""
+        while context.result is None:
+            if context.calls:
+                for events in self.toolbox.run(context, resumed=resumed):
+                    _commit(context, journal, *events, *_state_change(context))
+            elif context.direct:
+                _commit(context, journal, ending(context, _conclusion(context, "")))
+            elif intervention := self._intervention(context):
+                _commit(context, journal, intervention)
+            else:
+                self._ask(context, journal)
+            resumed = False
+
+    def request(self, context: ExecutionContext) -> Request:
+        history = tuple(context.history)
+        return Request(self.instructions, self.definitions, history, context.discarded)
+
+    def _new_segment(self, context: ExecutionContext, turn: str) -> list[Event]:
+        size = context.fingerprint.size(context.history)
+        too_long = context.overflowed or size > self.budgets.max_context
+        # A retry goes on with the last turn, so that one is not finished.
+        if not too_long or not context.has_message_for(turn):
+            return []
+        refunds = self.ledger(()) if self.ledger else []
+        return [Event(Kind.SEGMENT_STARTED, compaction.new_segment(context.history, refunds))]
+
+    def _intervention(self, context: ExecutionContext) -> Event | None:
+        verdict = guards.review(context)
+        if verdict and verdict.stop:
+            return giving_up(context, verdict.text)
+        if reason := self.budgets.spent(context) or self.veto():
+            return giving_up(context, reason)
+        return Event(Kind.NUDGED, {"text": verdict.text}) if verdict else None
+
+    def _ask(self, context: ExecutionContext, journal: Journal) -> None:
+        request = self.request(context)
+        sent: Json = {"request": context.fingerprint.of(request)}
+        started = time.monotonic()
+
+        def hear(text: str) -> None:
+            if context.seconds + time.monotonic() - started > self.budgets.max_seconds:
+                raise ModelError("The model was still writing when the turn's time ran out.")
+            if text:
+                journal.draft(text)
+
+        try:
+            model = load_model(self.model) if isinstance(self.model, str) else self.model
+            reply = _consistent(model.respond(request, hear))
+        except ModelError as error:
+            _handle_error(context, journal, error, {**sent, "ms": _milliseconds(started)})
+            return
+        data = plain_json({**vars(reply), "calls": [vars(call) for call in reply.calls]})
+        replied = Event(Kind.MODEL_REPLIED, {"reply": data, "ms": _milliseconds(started), **sent})
+        _commit(context, journal, replied, *self._consequences(context, request, reply))
+
+    def _answer(self, context: ExecutionContext, request: Request, reply: Reply) -> list[Event]:
+        text = plain_json(reply.text.strip())
+        by_ai = bool(text) and reply.provider != RULES
+        problems = honesty.problems_in(text, request, self.ledger) if by_ai and self.ledger else []
+        if not problems:
+            return [ending(context, replace(_conclusion(context, text), written_by_ai=by_ai))]
+        notice = REPLACED if context.withheld else CORRECT_IT.format(problems=" ".join(problems))
+        withheld = Event(Kind.REPLY_WITHHELD, {"text": notice, "draft": text, "problems": problems})
+        return [withheld, giving_up(context, DISHONEST)] if context.withheld else [withheld]
+
+    def _consequences(
+        self, context: ExecutionContext, request: Request, reply: Reply
+    ) -> list[Event]:
+        if reply.stop == "tool_use":
+            if reason := self.budgets.forbids(context, reply.calls):
+                return [giving_up(context, reason)]
+            return [
+                announcement(index, call, self.toolbox.refusal(call.name, call.input, index))
+                for index, call in enumerate(reply.calls)
+            ]
+        if reply.stop == "done":
+            return self._answer(context, request, reply)
+        if reply.stop in ESCALATIONS:
+            return [giving_up(context, ESCALATIONS[reply.stop])]
+        if reply.stop == "incomplete" and context.discarded >= MAX_DISCARDED:
+            return [giving_up(context, "The model's replies kept coming back incomplete.")]
+        return []
+
+
+def ending(context: ExecutionContext, result: Result) -> Event:
+    return Event(Kind.TURN_ENDED, {"turn": context.execution_id, "result": asdict(result)})
+
+
+def giving_up(context: ExecutionContext, reason: str) -> Event:
+    found = compaction.findings(context.rounds)
+    return ending(context, Result("handed_off", reason=reason, failed=True, findings=found))
+
+
+def _milliseconds(since: float) -> float:
+    return round((time.monotonic() - since) * 1000, 1)
+
+
+def _conclusion(context: ExecutionContext, text: str) -> Result:
+    if HAND_OFF in context.state:
+        return Result("handed_off", text, reason=context.state[HAND_OFF])
+    return Result("answered", text)
+
+
+def _consistent(reply: Reply) -> Reply:
+    """Calls run only when the model stopped in order to make them."""
+    if reply.stop == "tool_use" and not reply.calls:
+        return replace(reply, stop="done")
+    if reply.stop in ("done", "paused") and reply.calls:
+        return replace(reply, stop="incomplete")
+    return reply
+
+
+def _handle_error(
+    context: ExecutionContext, journal: Journal, error: ModelError, sent: Json
+) -> None:
+    failed = Event(Kind.MODEL_FAILED, plain_json({"message": str(error), **error.details, **sent}))
+    if not error.retryable or context.failures >= MAX_RETRIES:
+        _commit(context, journal, failed, giving_up(context, failed.data["message"]))
+        return
+    wait = 2.0**context.failures / 2 if error.retry_after is None else error.retry_after
+    _commit(context, journal, failed)
+    raise RetryLater(min(wait, MAX_RETRY_SECONDS))
+
+
+def _state_change(context: ExecutionContext) -> list[Event]:
+    state = plain_json(context.state)
+    return [Event(Kind.STATE_CHANGED, {"state": state})] if state != context.logged_state else []
+
+
+def _commit(context: ExecutionContext, journal: Journal, *events: Event) -> None:
+    journal.record(events)
+    for event in events:
+        context.apply(event)

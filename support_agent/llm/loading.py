@@ -1,0 +1,33 @@
+import importlib.util
+from functools import cache
+
+from support_agent.llm.native import NativePlanner
+from support_agent.llm.rules import RulesPlanner
+from support_agent.llm.rules.turn import PROVIDER
+from support_agent.llm.text import TextPlanner
+from support_agent.llm.types import Model, ModelError
+
+RULES = PROVIDER
+
+
+@cache
+def load_model(name: str) -> Model:
+    """The planner for a name such as `rules` or `anthropic:claude-sonnet-5-6`."""
+    provider, _, model = name.partition(":")
+    if name == RULES:
+        return RulesPlanner()
+    if provider == "anthropic":
+        # The SDK takes seconds to import, so only those who choose it pay for it.
+        from support_agent.llm.claude import DEFAULT_MODEL, Claude
+
+        return Claude(model or DEFAULT_MODEL)
+    if provider in ("openai", "text") and model:
+        if not importlib.util.find_spec("openai"):
+            raise ModelError(f"{name} needs an SDK. Install this package with its `openai` extra.")
+        from support_agent.llm.chat import Endpoint
+
+        return (NativePlanner if provider == "openai" else TextPlanner)(Endpoint(model))
+    raise ModelError(
+        f"Unknown model {name!r}. Set SUPPORT_AGENT_MODEL to rules, anthropic, anthropic:MODEL, "
+        "openai:MODEL or text:MODEL."
+    )

@@ -1,0 +1,104 @@
+"""`openai:MODEL`: a model with tool calls of its own, behind the Chat Completions API."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from support_agent.llm.types import (
+    Json,
+    Message,
+    Reply,
+    Request,
+    TextListener,
+    ToolCall,
+    ToolResults,
+    UserMessage,
+    compact,
+    parse_arguments,
+)
+
+if TYPE_CHECKING:
+    from support_agent.llm.chat import Endpoint
+
+PROVIDER = "openai"
+
+
+class NativePlanner:
+    def __init__(self, endpoint: "Endpoint") -> None:
+        self.endpoint = endpoint
+
+    def respond(self, request: Request, on_text: TextListener) -> Reply:
+        completion = self.endpoint.complete(on_text, **body(request, self.endpoint.model))
+        message, stop = completion.message, completion.stop
+        calls = [
+            _call(call, f"call_{len(request.messages)}_{n}")
+            for n, call in enumerate(message.get("tool_calls", ()))
+        ]
+        return Reply(
+            text=str(message.get("content") or ""),
+            calls=calls,
+            # Several servers end a reply that has calls with a plain "stop".
+            stop="tool_use" if calls and stop == "done" else stop,
+            thinking=str(message.get("reasoning_content") or message.get("reasoning") or ""),
+            provider=PROVIDER,
+            raw={"message": message, "for": self.endpoint.model},
+            **completion.about,
+        )
+
+
+def body(request: Request, model: str | None = None) -> Json:
+    """Fields that we do not know go back only to the `model` that sent them."""
+    messages = [part for message in request.messages for part in _messages(message, model)]
+    tools = [
+        {
+            "type": "function",
+            "function": {
+                "name": tool["name"],
+                "description": tool["description"],
+                "parameters": tool["input_schema"],
+            },
+        }
+        for tool in request.tools
+    ]
+    return {"messages": in_turns(request.instructions, messages)} | (
+        {"tools": tools} if tools else {}
+    )
+
+
+def in_turns(system: str, messages: Iterable[Json]) -> list[Json]:
+    """Many chat templates refuse two messages in a row from the user."""
+    joined: list[Json] = [{"role": "system", "content": system}] if system.strip() else []
+    for message in messages:
+        if joined and message["role"] == joined[-1]["role"] == "user":
+            message = {**message, "content": f"{joined.pop()['content']}\n\n{message['content']}"}
+        joined.append(message)
+    return joined
+
+
+def _call(call: Json, spare_id: str) -> ToolCall:
+    function = call.get("function") or {}
+    given: Any = function.get("arguments") or {}
+    arguments = parse_arguments(given) if isinstance(given, str) else given
+    return ToolCall(str(call.get("id") or spare_id), str(function.get("name", "")), arguments)
+
+
+def _messages(message: Message, model: str | None) -> Iterator[Json]:
+    match message:
+        case UserMessage():
+            yield {"role": "user", "content": message.tagged}
+        case ToolResults():
+            for (call, _), text in zip(message.results, message.texts, strict=True):
+                yield {"role": "tool", "tool_call_id": call.id, "content": text}
+        case Reply() if message.calls or message.text.strip():
+            own = message.provider == PROVIDER and message.raw["for"] == model
+            sent: Json = message.raw["message"] if own else {}
+            originals = sent.get("tool_calls") or [{}] * len(message.calls)
+            calls = [_sent_back(*pair) for pair in zip(message.calls, originals, strict=True)]
+            reply = {**sent, "role": "assistant", "content": message.text}
+            yield {**reply, "tool_calls": calls} if calls else reply
+
+
+def _sent_back(call: ToolCall, original: Json) -> Json:
+    # Servers parse the arguments in a history, and refuse it if they are not an object.
+    arguments = call.input if isinstance(call.input, dict) else {"malformed": call.input}
+    function = {**original.get("function", {}), "name": call.name, "arguments": compact(arguments)}
+    return {**original, "id": call.id, "type": "function", "function": function}

@@ -1,0 +1,270 @@
+"""The conversation that the rules hold: look things up, quote, and pay only after a plain yes."""
+
+from datetime import timedelta
+
+from support_agent.llm.rules import reading
+from support_agent.llm.rules.turn import PROVIDER, CallsNeeded, Turn
+from support_agent.llm.types import Json, Reply, Request, TextListener
+
+MAX_QUERY = 500
+MAX_QUESTIONS = 3
+HELP = "I can tell you where an order is, arrange a refund, or pass you to a person."
+ORDER_STATES = {
+    "unpaid": "has not been paid yet",
+    "paid": "is paid and has not shipped yet",
+    "shipped": "has shipped and is on its way",
+    "delivered": "was delivered",
+    "cancelled": "was cancelled",
+}
+
+
+class Answer(Exception):
+    """Ends the turn from wherever the answer becomes known. `memory` is for the next one."""
+
+    def __init__(self, text: str, **memory: object) -> None:
+        self.text = text
+        self.memory = memory
+
+
+class RulesPlanner:
+    def respond(self, request: Request, on_text: TextListener) -> Reply:
+        try:
+            answer = _converse(Turn(request.messages))
+        except CallsNeeded as needed:
+            return Reply(calls=needed.calls, stop="tool_use", provider=PROVIDER, model=PROVIDER)
+        except Answer as early:
+            answer = early
+        return Reply(answer.text, provider=PROVIDER, model=PROVIDER, raw=answer.memory)
+
+
+def _converse(turn: Turn) -> Answer:
+    if request := turn.question.data.get("refund"):
+        _look_up(turn, request["order_id"], turn.question.data["customer_id"])
+        return _refund(turn, request)
+    text = reading.tidy(turn.question.text)
+    if reading.PERSON.search(text):
+        _show_order_named(turn, text)
+        return _hand_off(turn, "The customer asked for a person.")
+    if reading.PLAIN_YES.fullmatch(text):
+        return _take_yes(turn, text)
+    if reading.PLAIN_NO.fullmatch(text) or reading.declines_refund(text):
+        if reading.STATUS.search(text):
+            return _status(turn, _find_order(turn, text, {"wish": "status"}))
+        return Answer("Understood: I will not refund anything. Is there anything else?")
+    if reading.THANKS.fullmatch(text):
+        return Answer("You are welcome.")
+
+    topic = _topic(turn, text)
+    found = _find_order(turn, text, topic)
+    if topic["wish"] == "refund":
+        return _quote(turn, text, found, topic)
+    return _status(turn, found)
+
+
+def _show_order_named(turn: Turn, text: str) -> None:
+    """So that whoever takes over finds the order already open."""
+    for number in reading.ORDER_NUMBER.findall(text)[:1]:
+        turn.call("get_order", {"order_id": number[:200]})
+
+
+def _take_yes(turn: Turn, text: str) -> Answer:
+    if not (offer := turn.memory.get("offer")):
+        if reading.THANKS.fullmatch(text):
+            return Answer("You are welcome.")
+        return _ask(turn, f"There is no quote waiting for a yes. {HELP}", turn.memory.get("topic"))
+    # "Ok, thanks" is no order to pay; nor is a yes written before the quote, or days after it.
+    stale = (turn.today.toordinal() if turn.today else 0) > turn.memory["offered_on"] + 1
+    if reading.THANKS.fullmatch(text) or turn.question.data.get("early") or stale:
+        return _offer(turn, turn.memory["quote"], offer, turn.memory["topic"])
+    return _refund(turn, offer)
+
+
+def _offer(turn: Turn, quote: str, arguments: Json, topic: Json) -> Answer:
+    return Answer(
+        f"{quote}\n\nShall I go ahead? Reply yes or no.",
+        quote=quote,
+        offer=arguments,
+        offered_on=turn.today.toordinal() if turn.today else 0,
+        topic=topic,
+    )
+
+
+def _topic(turn: Turn, text: str) -> Json:
+    """What is wanted, from this message and from any question that it answers."""
+    topic = dict(turn.memory.get("topic") or {})
+    reason = reading.reason_in(text)
+    if reading.asks_for_status(text):
+        topic["wish"] = "status"
+    elif reading.REFUND.search(text) or reason:
+        topic["wish"] = "refund"
+    topic.setdefault("wish", None)
+    topic["reason"] = reason or topic.get("reason")
+    topic["said"] = [*topic.get("said", []), text][-MAX_QUESTIONS - 1 :]
+    return topic
+
+
+def _find_order(turn: Turn, text: str, topic: Json) -> Json:
+    numbers = reading.ORDER_NUMBER.findall(text)
+    known = topic.get("order")
+    # Earlier words help only if this message does not name the order itself.
+    words = text if numbers or known else " ".join(reversed(topic.get("said", [text])))
+    query = " ".join([*numbers, words]) if len(words) > MAX_QUERY else words
+    result = _result(turn, turn.call("find_orders", {"query": query[:MAX_QUERY]}))
+    orders: list[Json] = result["orders"]
+    if result["matched_by"] != "number":
+        names = " ".join(item for order in orders for item in order["items"])
+        if missing := [n for n in numbers if n not in names and n != result["customer_id"]]:
+            question = f"I cannot find an order {missing[0]}. Could you check the number?"
+            raise _ask(turn, question, {**topic, "order": None})
+        if known and (
+            result["matched_by"] != "item" or _among(known, orders) or not result["customer_id"]
+        ):
+            return dict(known)
+        if not topic["wish"] and result["matched_by"] != "item":
+            raise _ask(turn, f"Sorry, I did not follow that. {HELP}", None)
+        if not result["customer_id"]:
+            question = "Which order is it? Please give its number, or the email it was placed with."
+            raise _ask(turn, question, topic)
+        orders = _in_period(turn, words, orders)
+    if not orders:
+        raise _ask(turn, "I cannot find any order. Could you give me its number?", topic)
+    if len(orders) > 1:
+        listed = "\n".join(
+            f"- {order['order_id']}: {', '.join(order['items'])}" for order in orders
+        )
+        raise _ask(turn, f"Which order do you mean?\n\n{listed}", {**topic, "order": None})
+    return {key: orders[0][key] for key in ("order_id", "customer_id")}
+
+
+def _among(order: Json, orders: list[Json]) -> bool:
+    return any(order["order_id"] == other["order_id"] for other in orders)
+
+
+def _in_period(turn: Turn, text: str, orders: list[Json]) -> list[Json]:
+    if not turn.today or not (days := reading.days_back(text)):
+        return orders
+    earliest = (turn.today - timedelta(days=days)).isoformat()
+    return [order for order in orders if (order["placed_on"] or "") >= earliest] or orders
+
+
+def _look_up(turn: Turn, order_id: str, customer_id: str) -> Json:
+    # Only the order matters here: the gate makes its own risk check.
+    order, _, _ = turn.call_together(
+        ("get_order", {"order_id": order_id}),
+        ("get_customer", {"customer_id": customer_id}),
+        ("fraud_check", {"order_id": order_id}),
+    )
+    return _result(turn, order)
+
+
+def _status(turn: Turn, found: Json) -> Answer:
+    order = _result(turn, turn.call("get_order", {"order_id": found["order_id"]}))
+    items = ", ".join(line["name"] for line in order["lines"])
+    text = f"Order {order['order_id']} ({items}) {ORDER_STATES[order['status']]}"
+    if order["status"] == "delivered" and order["delivered_on"]:
+        text += f" on {order['delivered_on']}"
+    refunds = [refund["statement"] for refund in order["refunds"]]
+    return Answer(" ".join([f"{text}.", *refunds]), topic={"order": found})
+
+
+def _quote(turn: Turn, text: str, found: Json, topic: Json) -> Answer:
+    order = _look_up(turn, found["order_id"], found["customer_id"])
+    if reading.MONEY.search(text) and not reading.lines_named(text, order["lines"])[0]:
+        return _hand_off(turn, f"The customer asked for an amount on order {order['order_id']}.")
+    topic = {**topic, "order": found}
+    what, description = _selection(turn, order, topic)
+    reason = topic["reason"] or ("cancelled" if order["status"] == "cancelled" else "changed_mind")
+    arguments = {"order_id": order["order_id"], "reason": reason, **what}
+    quote = _result(turn, turn.call("quote_refund", arguments))
+    why = " ".join(quote["reasons"])
+    if quote["decision"] == "deny":
+        # Not asked of `refund` here: only a yes may reach it.
+        return Answer(f"I am sorry, I cannot refund that. {why}", topic={"order": found})
+    caveat = "A person will have to approve it. " if quote["decision"] == "hold" else ""
+    return _offer(
+        turn,
+        f"For {description} from order {order['order_id']} the refund comes to "
+        f"{quote['amount']} {quote['currency']}. {caveat}{why}",
+        {**arguments, "expected_amount": quote["amount"]},
+        {"order": found, "wish": "refund", "reason": topic["reason"]},
+    )
+
+
+def _selection(turn: Turn, order: Json, topic: Json) -> tuple[Json, str]:
+    """What to refund, as arguments and in words. The latest message that says so counts."""
+    lines = order["lines"]
+    for text in reversed(topic["said"]):
+        named, alike = reading.lines_named(text, lines)
+        whole = reading.EVERYTHING.search(text) or (reading.CANCEL.search(text) and not named)
+        if whole and not reading.excludes_something(text):
+            return {"everything": True}, "everything that is left"
+        if alike:
+            raise _which_item(turn, named, topic)
+        if named:
+            return _units(turn, named, text, topic)
+        if reading.SHIPPING.search(text):
+            return {"shipping": True}, "the shipping"
+    open_lines = [line for line in lines if line["refundable_quantity"]]
+    if not open_lines:
+        return {"everything": True}, "everything that is left"
+    if len(lines) == 1:
+        return _units(turn, lines, topic["said"][-1], topic)
+    raise _which_item(turn, open_lines, topic)
+
+
+def _which_item(turn: Turn, lines: list[Json], topic: Json) -> Answer:
+    listed = "\n".join(f"- {line['name']} (line {line['line_id']})" for line in lines)
+    return _ask(turn, f"Which item do you mean? You can also say “everything”.\n\n{listed}", topic)
+
+
+def _units(turn: Turn, lines: list[Json], text: str, topic: Json) -> tuple[Json, str]:
+    latest, chosen = topic["said"][-1], []
+    for line in lines:
+        left = line["refundable_quantity"]
+        quantity = reading.quantity_in(latest, line) or reading.quantity_in(text, line)
+        if not quantity and (bare := reading.BARE_COUNT.fullmatch(latest)):
+            quantity = reading.count(bare[1])
+        if not quantity and (left <= 1 or reading.ALL_UNITS.search(f"{text} {latest}")):
+            quantity = max(left, 1)
+        if not quantity:
+            raise _ask(turn, f"How many of {line['name']}? Up to {left} can be refunded.", topic)
+        chosen.append((line, quantity))
+    what: Json = {"lines": [{"line_id": line["line_id"], "quantity": n} for line, n in chosen]}
+    parts = [f"{n} × {line['name']}" for line, n in chosen]
+    if reading.SHIPPING.search(text):
+        what["shipping"] = True
+        parts.append("the shipping")
+    return what, " and ".join(parts)
+
+
+def _refund(turn: Turn, arguments: Json) -> Answer:
+    refund = _result(turn, turn.call("refund", arguments))
+    if refund["status"] == "needs_approval":
+        return Answer(f"I have passed your refund on for approval. {' '.join(refund['reasons'])}")
+    if refund["status"] in ("failed", "partially_failed"):
+        return Answer("I am sorry, the payment did not go through. Our staff will look into it.")
+    if refund["status"] == "awaiting_return":
+        return Answer("Your refund is set up. Please send the goods back to us.")
+    return Answer("Done." if refund["status"] == "succeeded" else "Your refund is under way.")
+
+
+def _result(turn: Turn, outcome: Json) -> Json:
+    if outcome["ok"]:
+        return dict(outcome["result"])
+    error = outcome["error"]
+    if error["kind"] == "denied":
+        raise Answer(f"I am sorry, I cannot refund that. {error['message']}")
+    raise _hand_off(turn, error["message"])
+
+
+def _ask(turn: Turn, question: str, topic: Json | None) -> Answer:
+    asked = turn.memory.get("questions", 0) + 1
+    if asked > (MAX_QUESTIONS if topic else 1):
+        return _hand_off(turn, "The rules planner could not work out what the customer wants.")
+    return Answer(question, topic=topic, questions=asked)
+
+
+def _hand_off(turn: Turn, reason: str) -> Answer:
+    turn.call("hand_off", {"reason": reason[:MAX_QUERY]})
+    # The host adds its own sentence to every hand-off.
+    return Answer("")

@@ -1,0 +1,52 @@
+"""What lets the rules be written as straight code, although each round starts them afresh."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from support_agent.llm.types import Json, Message, Reply, ToolCall, ToolResults, UserMessage
+
+PROVIDER = "rules"
+
+
+class CallsNeeded(Exception):
+    """Ends this round. The next one takes the same path, and finds the results waiting."""
+
+    def __init__(self, calls: Sequence[ToolCall]) -> None:
+        self.calls = calls
+
+
+class Turn:
+    def __init__(self, history: Sequence[Message]) -> None:
+        self._position = len(history)
+        self._results: list[tuple[ToolCall, Json]] = []
+        self.question = UserMessage("")
+        self.today: date | None = None
+        # What the last reply left open: a quote on offer, or a question about an order.
+        self.memory: Json = {}
+        latest: Json = {}
+        for message in history:
+            match message:
+                case ToolResults():
+                    self._results += message.results
+                case Reply(stop="done"):
+                    latest = message.raw if message.provider == PROVIDER else {}
+                case UserMessage():
+                    self._results = []
+                    if not message.notice:
+                        # An offer is good for the very next message only.
+                        self.question, self.memory, latest = message, latest, {}
+                    elif message.data.get("staff_acted"):
+                        latest = {}
+                    elif "today" in message.data:
+                        self.today = date.fromisoformat(message.data["today"])
+
+    def call(self, name: str, arguments: Json) -> Json:
+        return self.call_together((name, arguments))[0]
+
+    def call_together(self, *calls: tuple[str, Json]) -> list[Json]:
+        done = [(call.name, call.input) for call, _ in self._results]
+        if all(call in done for call in calls):
+            return [self._results[done.index(call)][1] for call in calls]
+        raise CallsNeeded(
+            [ToolCall(f"rules_{self._position}_{n}", *call) for n, call in enumerate(calls)]
+        )

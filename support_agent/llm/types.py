@@ -1,0 +1,138 @@
+"""The one request and reply type that every planner speaks."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol, Self
+
+Json = dict[str, Any]
+# Called for each piece of a stream, with no text for thinking or a call, so that it can end any.
+TextListener = Callable[[str], None]
+
+# "paused" asks to be sent back as it is. The last three are logged, but never acted on.
+Stop = Literal["tool_use", "done", "paused", "incomplete", "refusal", "context_full"]
+
+MAX_RESULT = 12_000
+NOTICE_TAG = re.compile(r"<(?=[\s/]{0,9}notice)", re.IGNORECASE)
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def parse_arguments(text: str) -> Any:
+    """Text that is not JSON stays text, which every tool's schema refuses."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def seconds_in(retry_after: str) -> float | None:
+    return float(retry_after) if retry_after.replace(".", "", 1).isdecimal() else None
+
+
+def reference(result: str) -> str:
+    """Names a result. A call's id would not do, since some providers use theirs twice."""
+    return hashlib.sha256(result.encode("utf-8", "replace")).hexdigest()[:10]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    # Whatever the planner sent, which need not even be an object.
+    input: Any
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    text: str
+    # True for what our own code tells the model, such as the date or an approval.
+    notice: bool = False
+    # The same facts in a form that the rules planner can read.
+    data: Json = field(default_factory=dict)
+
+    @property
+    def tagged(self) -> str:
+        """As a language model is shown it. Only our own code may speak in a notice."""
+        text = NOTICE_TAG.sub("&lt;", self.text)
+        return f"<notice>{text}</notice>" if self.notice else text
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    stop: Stop = "done"
+    thinking: str = ""
+    provider: str = ""
+    model: str = ""
+    request_id: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # The provider's own form of this reply, handed back to it on later requests.
+    raw: Json = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(**{**data, "calls": [ToolCall(**call) for call in data["calls"]]})
+
+
+@dataclass(frozen=True)
+class ToolResults:
+    """Every call of one round with its outcome, in call order."""
+
+    results: Sequence[tuple[ToolCall, Json]]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each outcome as a language model is shown it."""
+        return [_bounded(compact(outcome)) for _, outcome in self.results]
+
+
+def _bounded(result: str) -> str:
+    shown = result
+    if len(result) > MAX_RESULT:
+        shown = (
+            f"{result[:MAX_RESULT]}\n[Cut short at {MAX_RESULT} of {len(result)} characters. For "
+            f'more, call read_more with result "{reference(result)}" and offset {MAX_RESULT}.]'
+        )
+    return NOTICE_TAG.sub("&lt;", shown)
+
+
+Message = UserMessage | Reply | ToolResults
+
+
+@dataclass(frozen=True)
+class Request:
+    instructions: str
+    # Each has a name, a description and an input_schema.
+    tools: Sequence[Json]
+    messages: Sequence[Message]
+    # How many replies to this same request came back incomplete.
+    discarded: int = 0
+
+
+class Model(Protocol):
+    def respond(self, request: Request, on_text: TextListener) -> Reply: ...
+
+
+class ModelError(Exception):
+    """No reply came. The message is for an operator, and names the fix where there is one."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        details: Json | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after = retry_after
+        self.details = details or {}

@@ -1,0 +1,91 @@
+import hashlib
+import secrets
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from audit import log
+from support_agent.access.models import Token
+from support_agent.access.roles import ROLES, Ability, abilities_of
+
+NO_TOKEN = "Send a valid token, as `Authorization: Bearer TOKEN`."
+
+
+@dataclass(frozen=True)
+class Credentials:
+    user: User
+    password: str
+    token: str
+
+
+@transaction.atomic
+def add_user(name: str, role: str, *, email: str = "") -> Credentials:
+    """Raises ValidationError for a name that is taken or malformed."""
+    password = secrets.token_urlsafe(15)
+    user = User(username=name, email=email, is_staff=Ability.AUDIT in ROLES[role])
+    user.set_password(password)
+    user.full_clean()
+    user.save()
+    user.groups.add(Group.objects.get(name=role))
+    token, secret = _new_token(user, role)
+    log.record(_stream(user.pk), "user.added", {"name": name, "role": role, "token": token.pk})
+    return Credentials(user, password, secret)
+
+
+@transaction.atomic
+def add_token(user: User, role: str) -> tuple[Token, str]:
+    """One more token, and its secret. Raises ValidationError for a role above the owner's."""
+    if not ROLES[role] <= abilities_of(user):
+        raise ValidationError(f"{user.username} may not do all that the role {role} may.")
+    token, secret = _new_token(user, role)
+    log.record(_stream(user.pk), "token.added", {"token": token.pk, "role": role})
+    return token, secret
+
+
+def find_token(authorization: str) -> Token | None:
+    """The live token in an Authorization header."""
+    scheme, _, secret = authorization.partition(" ")
+    if scheme.lower() != "bearer":
+        return None
+    live = Token.objects.filter(revoked_at=None, user__is_active=True)
+    return live.select_related("user").filter(digest=_digest(secret.strip())).first()
+
+
+def token_abilities(token: Token) -> frozenset[Ability]:
+    """A token never outranks its owner, who may have been demoted since."""
+    return ROLES[token.role] & abilities_of(token.user)
+
+
+@transaction.atomic
+def revoke(token: Token, *, by: User | None = None) -> None:
+    if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        actor = log.actor_of(by.pk if by else None)
+        log.record(_stream(token.user_id), "token.revoked", {"token": token.pk}, actor)
+
+
+def record(user: User, kind: str, *, by: User, **content: object) -> None:
+    """Log something that happened to an account."""
+    log.record(_stream(user.pk), kind, content, log.actor_of(by.pk))
+
+
+def record_sign_in(user: User, **signal: object) -> None:
+    record(user, "user.signed_in", by=user)
+
+
+def _new_token(user: User, role: str) -> tuple[Token, str]:
+    secret = f"sa_{secrets.token_urlsafe(32)}"
+    token = Token.objects.create(user=user, digest=_digest(secret), hint=secret[:9], role=role)
+    return token, secret
+
+
+def _digest(secret: str) -> str:
+    # 256 random bits need no slow hash.
+    return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
+
+
+def _stream(user_id: int) -> UUID:
+    return log.system_stream(f"user:{user_id}")

@@ -1,0 +1,64 @@
+from typing import Any, cast
+
+from django.contrib import admin
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from audit.admin import ReadOnlyAdmin
+from support_agent.access import accounts
+from support_agent.access.models import Token
+from support_agent.access.roles import Ability, abilities_of
+
+# The groups are fixed by the code.
+admin.site.unregister(Group)
+admin.site.unregister(User)
+
+
+@admin.register(User)
+class UserAdmin(auth_admin.UserAdmin[User]):
+    list_display = ["username", "email", "is_active"]
+    list_filter = ["groups", "is_active"]
+    fieldsets = [(None, {"fields": ["username", "password", "email", "is_active", "groups"]})]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """The log names people by id, so they are made inactive instead."""
+        return False
+
+    def log_addition(self, request: HttpRequest, obj: User, message: Any) -> Any:
+        accounts.record(obj, "user.added", by=cast(User, request.user), name=obj.username)
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
+        """Django calls this for a new password too."""
+        roles = [group.name for group in obj.groups.all()]
+        now = {"name": obj.username, "roles": roles, "active": obj.is_active, "changes": message}
+        accounts.record(obj, "user.changed", by=cast(User, request.user), **now)
+        return super().log_change(request, obj, message)
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        with transaction.atomic():
+            return super().user_change_password(request, id, form_url)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        # The admin's own sign-in form asks for this flag.
+        form.instance.is_staff = Ability.AUDIT in abilities_of(form.instance)
+        form.instance.save(update_fields=["is_staff"])
+
+
+@admin.register(Token)
+class TokenAdmin(ReadOnlyAdmin):
+    list_display = ["hint", "user", "role", "created_at", "revoked_at"]
+    exclude = ["digest"]
+    actions = ["revoke"]
+
+    @admin.action(description="Revoke the selected tokens", permissions=["revoke"])
+    def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
+        for token in tokens:
+            accounts.revoke(token, by=cast(User, request.user))
+
+    def has_revoke_permission(self, request: HttpRequest) -> bool:
+        return Ability.MANAGE in abilities_of(request.user)

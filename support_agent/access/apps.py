@@ -1,0 +1,24 @@
+from django.apps import AppConfig
+from django.contrib.admin import apps as admin_apps
+from django.contrib.auth.signals import user_logged_in, user_logged_out, user_login_failed
+from django.db.models.signals import post_migrate, post_save
+
+
+class AdminConfig(admin_apps.AdminConfig):
+    default_site = "support_agent.access.site.AdminSite"
+
+
+class AccessConfig(AppConfig):
+    name = "support_agent.access"
+
+    def ready(self) -> None:
+        # Models cannot be imported while this module loads.
+        from support_agent.access import events
+        from support_agent.access.accounts import record_sign_in
+        from support_agent.access.groups import set_up_groups
+
+        post_migrate.connect(set_up_groups, sender=self)
+        user_logged_in.connect(record_sign_in)
+        user_logged_out.connect(events.record_sign_out)
+        user_login_failed.connect(events.record_failed_sign_in)
+        post_save.connect(events.record_superuser, sender="auth.User")

@@ -1,0 +1,41 @@
+"""Logging what Django does to accounts by itself."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from audit import log
+from audit.models import Entry
+from support_agent.access import accounts
+
+SIGN_IN_FAILED = "user.sign_in_failed"
+# The log never shrinks, and anyone can fail to sign in.
+MAX_FAILURES_AN_HOUR = 20
+
+
+def record_sign_out(user: User | None, **signal: object) -> None:
+    if user:
+        accounts.record(user, "user.signed_out", by=user)
+
+
+def record_failed_sign_in(credentials: dict[str, Any], **signal: object) -> None:
+    """Only for a name that exists. Any other may be a password typed into the wrong box."""
+    if not (user := User.objects.filter(username=credentials.get("username", "")).first()):
+        return
+    stream, since = _stream(user), timezone.now() - timedelta(hours=1)
+    recent = Entry.objects.filter(stream=stream, kind=SIGN_IN_FAILED, at__gte=since)
+    if recent.count() < MAX_FAILURES_AN_HOUR:
+        log.record(stream, SIGN_IN_FAILED, {"name": user.username})
+
+
+def record_superuser(instance: User, created: bool, raw: bool, **signal: object) -> None:
+    """`createsuperuser` makes an admin without `add_user`."""
+    if created and instance.is_superuser and not raw:
+        log.record(_stream(instance), "user.added", {"name": instance.username, "role": "admin"})
+
+
+def _stream(user: User) -> UUID:
+    return log.system_stream(f"user:{user.pk}")

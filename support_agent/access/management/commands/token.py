@@ -1,0 +1,47 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError
+
+from support_agent.access import accounts
+from support_agent.access.models import Token
+from support_agent.access.roles import ROLES
+
+
+class Command(BaseCommand):
+    help = "Add, list or revoke API tokens."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        adding = actions.add_parser("add", help="give a user one more token, shown once")
+        adding.add_argument("name")
+        adding.add_argument("--role", required=True, choices=list(ROLES))
+        adding.add_argument("--json", action="store_true")
+        actions.add_parser("list", help="show the tokens that are not revoked")
+        actions.add_parser("revoke", help="end a token now").add_argument("id", type=int)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        match options["action"]:
+            case "add":
+                self._add(options["name"], options["role"], options["json"])
+            case "list":
+                for live in Token.objects.filter(revoked_at=None).order_by("pk"):
+                    self.stdout.write(f"{live.pk:>4}  {live}  {live.role:<8}  {live.user}")
+            case "revoke":
+                if not (token := Token.objects.filter(pk=options["id"]).first()):
+                    raise CommandError("There is no such token. `token list` shows the ids.")
+                accounts.revoke(token)
+                self.stdout.write(f"Token {token.pk} is revoked.")
+
+    def _add(self, name: str, role: str, as_json: bool) -> None:
+        if not (user := User.objects.filter(username=name).first()):
+            raise CommandError(f"There is no user {name!r}. `add_user` makes one.")
+        try:
+            token, secret = accounts.add_token(user, role)
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from None
+        shown = f"Token {token.pk}, shown only once: {secret}"
+        self.stdout.write(json.dumps({"id": token.pk, "token": secret}) if as_json else shown)

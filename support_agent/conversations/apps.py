@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class ConversationsConfig(AppConfig):
+    name = "support_agent.conversations"
+
+    def ready(self) -> None:
+        # Models cannot be imported while this module loads.
+        from audit.log import appended
+        from support_agent.conversations.live import announce_change
+
+        appended.connect(announce_change)

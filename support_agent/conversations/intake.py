@@ -1,0 +1,199 @@
+"""Accepting work. The input, its audit entry and its run are stored in one transaction."""
+
+import uuid
+from datetime import datetime
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from audit import log, prepared
+from audit.models import Stream
+from orders.errors import InvalidRequest
+from orders.free_text import mask_cards, mask_json
+from orders.models import Customer
+from support_agent.agent.calls import Toolbox
+from support_agent.agent.context import Kind
+from support_agent.agent.validation import UNSTORABLE, plain_json
+from support_agent.celery import wake
+from support_agent.conversations import tasks
+from support_agent.conversations.journal import locked_conversation
+from support_agent.conversations.models import Conversation, Run
+from support_agent.conversations.prompts import current_prompt
+from support_agent.llm.loading import RULES
+from support_agent.llm.types import Json
+from support_agent.tools import registry
+
+MAX_MESSAGE = 10_000
+MAX_TITLE = 120
+MAX_SEARCH_TEXT = 20_000
+MAX_WAITING = 50
+CUSTOMER = "customer"
+
+
+def clean_text(text: Any, field: str = "message") -> str:
+    """People's text as it may be stored and sent: checked, and with card numbers masked."""
+    if not isinstance(text, str) or not text.strip():
+        raise InvalidRequest(f"{field} must be text, and not empty.")
+    if len(text) > MAX_MESSAGE:
+        raise InvalidRequest(f"{field} may have at most {MAX_MESSAGE:,} characters.")
+    if UNSTORABLE.search(text):
+        raise InvalidRequest(f"{field} holds a NUL character or a lone surrogate.")
+    return mask_cards(text.strip())
+
+
+def open_conversation(
+    channel: str,
+    title: str,
+    *,
+    by: User | None = None,
+    customer: Customer | None = None,
+    thread_key: str = "",
+) -> Conversation:
+    """Call it in the transaction that adds the first input. `title` is already masked."""
+    prepared.insert(stream := Stream())
+    conversation = Conversation(
+        stream=stream,
+        channel=channel,
+        title=" ".join(UNSTORABLE.sub("", title).split())[:MAX_TITLE],
+        customer=customer,
+        thread_key=thread_key,
+        prompt=current_prompt(),
+        assignee=by if channel == Conversation.Channel.CONSOLE else None,
+    )
+    prepared.insert(conversation)
+    if customer:
+        shown = Conversation.customers.through(conversation=conversation, customer=customer)
+        prepared.insert(shown)
+    content = {
+        "channel": channel,
+        "customer": customer.pk if customer else None,
+        "prompt": conversation.prompt_id,
+    }
+    log.record(conversation.pk, "conversation.opened", content, _actor(by))
+    return conversation
+
+
+def conversation_of_thread(
+    channel: str, title: str, customer: Customer, thread_key: str
+) -> Conversation:
+    """The conversation of an outside thread, or a new one if it has none or there is no thread."""
+    existing = Conversation.objects.filter(thread_key=thread_key).exclude(thread_key="")
+    try:
+        with transaction.atomic():
+            return existing.first() or open_conversation(
+                channel, title, customer=customer, thread_key=thread_key
+            )
+    except IntegrityError:
+        # The thread's first two messages arrived together.
+        return existing.get()
+
+
+@transaction.atomic
+def start_conversation(
+    channel: str,
+    text: str,
+    *,
+    by: User | None = None,
+    customer: Customer | None = None,
+    turn: uuid.UUID | None = None,
+) -> Conversation:
+    conversation = open_conversation(channel, clean_text(text), by=by, customer=customer)
+    in_person = channel == Conversation.Channel.CONSOLE
+    add_message(conversation.pk, text, by=by, turn=turn, in_person=in_person)
+    return conversation
+
+
+def add_message(
+    conversation_id: uuid.UUID,
+    text: str,
+    *,
+    by: User | None = None,
+    structured: Json | None = None,
+    sent_at: datetime | None = None,
+    turn: uuid.UUID | None = None,
+    in_person: bool = False,
+) -> None:
+    """`structured` is a request that the rules serve with no model. A `turn` is taken only once."""
+    text = clean_text(text)
+    with locked_conversation(conversation_id) as conversation:
+        if turn and Run.objects.filter(turn=turn).exists():
+            return
+        unanswered = _check_backlog(conversation)
+        run = _new_run(
+            conversation, by, turn, planner=RULES if structured else "", in_person=in_person
+        )
+        data = dict(structured or {})
+        # Its writer cannot have seen the reply that the history will put before it.
+        if unanswered or (sent_at and sent_at < conversation.updated_at):
+            data["early"] = True
+        content = {"turn": str(run.turn), "text": text, "data": data}
+        records = [log.Record(Kind.MESSAGE, content, _actor(by))]
+        if conversation.taken_over_by_id:
+            run.due_at, conversation.handed_off = None, True
+            if by != conversation.taken_over_by:
+                conversation.flag_for_person("A message came while the agent was silent.")
+            records.append(log.Record(Kind.TURN_SKIPPED, {"turn": str(run.turn)}))
+        else:
+            task = tasks.answer_person if in_person else tasks.run_conversation
+            wake(task, str(conversation.pk))
+        prepared.insert(run)
+        log.append(conversation.pk, *records)
+        conversation.closed_at = None
+        index_words(conversation, text)
+
+
+def add_call(
+    conversation_id: uuid.UUID,
+    name: str,
+    arguments: Any,
+    *,
+    by: User,
+    turn: uuid.UUID | None = None,
+) -> Run:
+    """Queue a person's own tool call. It is checked, run and logged like a model's."""
+    # Checked before masking and cleaning, which would hide a NaN or a lone surrogate.
+    refusal = Toolbox(registry.all_tools()).refusal(name, arguments)
+    request = mask_json(
+        {"name": name[:100], "input": plain_json(arguments), "refusal": refusal},
+        spare=("line_id", "amount", "expected_amount"),
+    )
+    with locked_conversation(conversation_id) as conversation:
+        if turn and (earlier := conversation.runs.filter(turn=turn).first()):
+            return earlier
+        _check_backlog(conversation)
+        run = _new_run(conversation, by, turn, direct=True)
+        prepared.insert(run)
+        conversation.ever_needed_person |= conversation.channel != Conversation.Channel.TOOL
+        content = {"turn": str(run.turn), **request}
+        log.record(conversation.pk, Kind.CALL_REQUESTED, content, _actor(by))
+    return run
+
+
+def index_words(conversation: Conversation, text: str) -> None:
+    words = f"{conversation.search_text}\n{text.casefold()}"
+    conversation.search_text = words[-MAX_SEARCH_TEXT:]
+
+
+def _check_backlog(conversation: Conversation) -> int:
+    """How many runs are open."""
+    if (count := len(_open_runs(conversation.pk))) >= MAX_WAITING:
+        raise InvalidRequest(f"{MAX_WAITING} messages are already waiting in this conversation.")
+    return count
+
+
+@prepared.query
+def _open_runs(conversation_id: uuid.UUID) -> QuerySet[Run, int]:
+    open_runs = Run.objects.filter(conversation=conversation_id, due_at__isnull=False)
+    return open_runs.values_list("pk", flat=True)
+
+
+def _new_run(
+    conversation: Conversation, by: User | None, turn: uuid.UUID | None, **fields: Any
+) -> Run:
+    return Run(conversation=conversation, requested_by=by, turn=turn or uuid.uuid4(), **fields)
+
+
+def _actor(user: User | None) -> str:
+    return log.actor_of(user.pk) if user else CUSTOMER

@@ -1,0 +1,132 @@
+"""Where each conversation stands. What was said is in its audit stream, and nowhere else."""
+
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from audit.models import Stream
+from orders.models import Customer, Order, RefundEvent
+
+
+class Prompt(models.Model):
+    """Instructions and tool definitions, frozen: a provider signs its replies against them."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    # JSON as text, since the order of its keys must survive.
+    content = models.TextField()
+
+
+class Conversation(models.Model):
+    class Channel(models.TextChoices):
+        CONSOLE = "console"
+        API = "api", "API"
+        WEBHOOK = "webhook"
+        TERMINAL = "terminal"
+        TOOL = "tool", "Direct call"
+
+    stream = models.OneToOneField(
+        Stream, models.PROTECT, primary_key=True, related_name="conversation"
+    )
+    channel = models.CharField(max_length=10, choices=Channel)
+    # Names an outside thread, whose later messages come to this conversation.
+    thread_key = models.CharField(max_length=64, blank=True)
+    # Binds the conversation: its tools see and touch nobody else.
+    customer = models.ForeignKey(Customer, models.PROTECT, null=True, related_name="+")
+    prompt = models.ForeignKey(Prompt, models.PROTECT, related_name="+", db_index=False)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    updated_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    title = models.TextField()
+    search_text = models.TextField(blank=True)
+    # The order in hand, and everything that a tool has shown here.
+    order = models.ForeignKey(Order, models.PROTECT, null=True, related_name="+")
+    orders = models.ManyToManyField(Order, related_name="conversations")
+    customers = models.ManyToManyField(Customer, related_name="conversations")
+    # Each refund's status as the last reply stated it.
+    stated = models.JSONField(default=dict)
+
+    # How the last turn ended.
+    handed_off = models.BooleanField(default=False)
+    # Why a person is needed. It stays until someone closes the case or hands it back.
+    needs_person = models.TextField(blank=True)
+    ever_needed_person = models.BooleanField(default=False)
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    taken_over_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["thread_key"], condition=~Q(thread_key=""), name="one_conversation_a_thread"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["updated_at"], condition=~Q(needs_person=""), name="needs_person")
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def flag_for_person(self, reason: str) -> None:
+        self.needs_person, self.ever_needed_person, self.closed_at = reason, True, None
+
+
+class Run(models.Model):
+    """One turn's worth of work. This row is the queue; the broker only wakes workers."""
+
+    conversation = models.ForeignKey(Conversation, models.PROTECT, related_name="runs")
+    # The execution id.
+    turn = models.UUIDField(default=uuid.uuid4, unique=True)
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    # For a retry, the turn that it repeats. A refund that the first try made is then found again.
+    retry_of = models.UUIDField(null=True)
+    # Empty for whichever model is configured when it runs.
+    planner = models.CharField(max_length=20, blank=True)
+    # A person's own tool call, with no planner at all.
+    direct = models.BooleanField(default=False)
+    # Someone is waiting for it in the console.
+    in_person = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    started = models.BooleanField(default=False)
+    # When a worker may take it: at once, after a retry's wait, or when a lease runs out.
+    # Empty once the run is over.
+    due_at = models.DateTimeField(null=True, default=timezone.now)
+    lease = models.UUIDField(null=True)
+    crashes = models.PositiveSmallIntegerField(default=0)
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation"],
+                condition=Q(started=True, due_at__isnull=False),
+                name="one_run_at_a_time",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="open_runs")
+        ]
+
+
+class Email(models.Model):
+    """News that has yet to be sent. The row goes once it has been, or has been given up."""
+
+    event = models.OneToOneField(RefundEvent, models.PROTECT, primary_key=True, related_name="+")
+    due_at = models.DateTimeField(default=timezone.now)
+    attempts = models.PositiveSmallIntegerField(default=0)
+
+
+class Heartbeat(models.Model):
+    worker = models.UUIDField(primary_key=True)
+    seen_at = models.DateTimeField()

@@ -1,0 +1,97 @@
+"""The conversation object of the API and of `ask --json`, read from the log."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from audit import log
+from orders.statements import refund_json, refunds_in_full
+from support_agent.agent.context import Kind
+from support_agent.conversations.models import Conversation, Run
+from support_agent.llm.types import Json
+
+
+def with_activity() -> QuerySet[Conversation]:
+    open_runs = Run.objects.filter(conversation=OuterRef("pk"), due_at__isnull=False)
+    return Conversation.objects.select_related("customer").annotate(
+        busy=Exists(open_runs), running=Exists(open_runs.filter(started=True))
+    )
+
+
+def status_of(conversation: Conversation) -> str:
+    """For a conversation from `with_activity`."""
+    activity = vars(conversation)
+    if activity["busy"]:
+        return "running" if activity["running"] else "queued"
+    return "handed_off" if conversation.handed_off else "answered"
+
+
+def conversation_json(conversation_id: UUID) -> Json:
+    return conversations_json([with_activity().get(pk=conversation_id)])[0]
+
+
+def conversations_json(conversations: Sequence[Conversation]) -> list[Json]:
+    # The log is read after the status, so a finished conversation always has its reply.
+    ids = [conversation.pk for conversation in conversations]
+    entries, refunds = defaultdict(list), defaultdict(list)
+    for entry in log.read(*ids):
+        entries[entry.stream].append(entry)
+    for refund in refunds_in_full().filter(stream__in=ids):
+        refunds[refund.stream_id].append(refund_json(refund))
+    return [
+        {
+            "id": str(conversation.pk),
+            "status": status_of(conversation),
+            "channel": conversation.channel,
+            "customer_id": conversation.customer.shop_id if conversation.customer else None,
+            "created_at": conversation.created_at.isoformat(timespec="seconds"),
+            "needs_person": conversation.needs_person or None,
+            **_reply(entries[conversation.pk]),
+            "findings": _findings(entries[conversation.pk]),
+            "rounds": sum(entry.kind == Kind.MODEL_REPLIED for entry in entries[conversation.pk]),
+            "tool_calls": tool_calls(entries[conversation.pk]),
+            "refunds": refunds[conversation.pk],
+        }
+        for conversation in conversations
+    ]
+
+
+def tool_calls(entries: Sequence[log.Logged]) -> list[Json]:
+    """Each call with its outcome, which is None while it runs. `round` groups them."""
+    calls: list[Json] = []
+    by_index: dict[int, Json] = {}
+    round_number = 0
+    for entry in entries:
+        content = entry.content
+        if entry.kind in (Kind.TOOL_CALLED, Kind.TOOL_REFUSED):
+            round_number += content["index"] == 0
+            by_index[content["index"]] = {
+                "name": content["name"],
+                "input": content["input"],
+                "outcome": content.get("outcome"),
+                "ms": None,
+                "round": round_number,
+                "seq": entry.seq,
+            }
+            calls.append(by_index[content["index"]])
+        elif entry.kind == Kind.TOOL_FINISHED:
+            by_index[content["index"]].update(outcome=content["outcome"], ms=content["ms"])
+    return calls
+
+
+def _findings(entries: Sequence[log.Logged]) -> list[str]:
+    endings = (entry for entry in reversed(entries) if entry.kind == Kind.TURN_ENDED)
+    return next((list(entry.content["result"].get("findings", ())) for entry in endings), [])
+
+
+def _reply(entries: Sequence[log.Logged]) -> Json:
+    """Empty until the latest message has one, so that nobody sends an old reply again."""
+    for entry in reversed(entries):
+        if entry.kind in (Kind.MESSAGE, Kind.TURN_SKIPPED):
+            break
+        if entry.kind in (Kind.TURN_ENDED, Kind.NOTICE) and "reply" in entry.content:
+            by_ai = entry.content.get("result", {}).get("written_by_ai", False)
+            return {"reply": entry.content["reply"], "written_by_ai": by_ai}
+    return {"reply": None, "written_by_ai": False}

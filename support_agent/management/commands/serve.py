@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from contextlib import nullcontext
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand
+
+from support_agent import readiness, serving
+
+
+class Command(BaseCommand):
+    help = "Serve the console, API and webhooks. With no broker set, be the worker too."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        readiness.check_ready()
+        with (
+            serving.listen(host, port) as listener,
+            serving.embedded_worker() if settings.EMBEDDED else nullcontext(),
+        ):
+            address = f"http://{host}:{listener.getsockname()[1]}"
+            self.stdout.write(f"Serving on {address} with the planner {settings.MODEL}.")
+            self.stdout.flush()
+            serving.serve(listener)

@@ -1,0 +1,62 @@
+"""The two kinds of periodic job. An installed app lists its own as `JOBS` in a `jobs` module."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+
+from audit import prepared
+from support_agent.celery import wake
+
+MAX_DUE = 1000
+
+
+@dataclass
+class Every:
+    """Calls `action` on the one periodic thread, so anything slow belongs in a task."""
+
+    seconds: float
+    action: Callable[[], object]
+    _last: float = field(default=float("-inf"), init=False)
+
+    def __call__(self) -> None:
+        if time.monotonic() - self._last >= self.seconds:
+            self._last = time.monotonic()
+            self.action()
+
+
+@dataclass
+class Wake:
+    """Starts `task` for each (key, due time) that `due` finds: new, postponed or abandoned."""
+
+    task: Any
+    due: Callable[[], Iterable[tuple[Any, object]]]
+    _woken: dict[tuple[Any, object], float] = field(default_factory=dict, init=False)
+
+    def __call__(self) -> None:
+        """Each due time is woken once a lease, or a backlog would fill the broker with repeats."""
+        now, before = time.monotonic(), self._woken
+        self._woken = {item: before.get(item, float("-inf")) for item in self.due()}
+        for item, woken_at in self._woken.items():
+            if now - woken_at >= settings.LEASE_SECONDS:
+                self._woken[item] = now
+                wake(self.task, str(item[0]) if isinstance(item[0], UUID) else item[0])
+
+
+def due_in(
+    table: type[Model], key: str = "pk", **only: object
+) -> Callable[[], list[tuple[Any, object]]]:
+    """Finds the rows whose `due_at` has come, oldest first."""
+
+    @prepared.query
+    def rows(now: datetime) -> QuerySet[Any]:
+        due = table._default_manager.filter(due_at__lte=now, **only).order_by("due_at")
+        return due.values_list(key, "due_at")[:MAX_DUE]
+
+    return lambda: rows(timezone.now())

@@ -1,0 +1,83 @@
+"""Starting the web server and the Celery worker."""
+
+import errno
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import uvicorn
+from django.conf import settings
+from django.core.management.base import CommandError
+
+from support_agent.celery import app
+from support_agent.conversations import live
+from support_agent.periodic import periodic_jobs
+
+DRAIN_SECONDS = 10
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if not 0 <= port <= 65535:
+        raise CommandError("--port must be from 0 to 65535.")
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CommandError(f"Port {port} is in use. Choose another with --port.") from None
+        raise CommandError(f"Cannot listen there: {error}. Check --host and --port.") from None
+
+
+def serve(listener: socket.socket) -> None:
+    """Return when the process is told to stop."""
+    if not settings.EMBEDDED:
+        live.start_relay()
+    config = uvicorn.Config(
+        "support_agent.asgi:application",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        forwarded_allow_ips=settings.PROXIES,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    # Uvicorn raises the signal again when it has stopped, which would skip the worker's drain.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    _Server(config).run([listener])
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Event streams never end by themselves, and would hold the server to its full timeout.
+        live.hang_up()
+        await super().shutdown(sockets)
+
+
+def worker_options() -> dict[str, Any]:
+    # Threads, because a run spends its time waiting for a model.
+    return {
+        "pool": "support_agent.lanes:Lanes",
+        "concurrency": settings.WORKER_THREADS,
+        "without_gossip": True,
+        "without_heartbeat": True,
+        "without_mingle": True,
+    }
+
+
+@contextmanager
+def embedded_worker() -> Iterator[None]:
+    """A real Celery worker and the periodic jobs, on threads of this process."""
+    ready = threading.Event()
+    controller: Any = app.WorkController
+    worker = controller(**worker_options(), ready_callback=lambda consumer: ready.set())
+    threading.Thread(target=worker.start, name="celery", daemon=True).start()
+    if not ready.wait(30):
+        raise CommandError("The embedded worker did not start.")
+    try:
+        with periodic_jobs():
+            yield
+    finally:
+        worker.stop()

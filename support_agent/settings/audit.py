@@ -1,0 +1,34 @@
+"""The audit log's keys, where its checkpoints go, and how often it is sealed and verified."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
+from support_agent.settings.environment import HOME, keys, number, text
+
+
+def _storage(place: str) -> dict[str, Any]:
+    bucket, _, prefix = place.removeprefix("s3://").partition("/")
+    if place.startswith("s3://") and bucket:
+        options = {"bucket_name": bucket, "location": prefix.strip("/")}
+        return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
+    # A relative path would be another folder for each place that a command is run from.
+    if not (folder := Path(place).expanduser()).is_absolute():
+        raise ImproperlyConfigured(
+            "SUPPORT_AGENT_CHECKPOINTS must be a folder's full path, or s3://BUCKET/PREFIX."
+        )
+    return {"BACKEND": "audit.publishing.Folder", "OPTIONS": {"location": str(folder)}}
+
+
+AUDIT_MAC_KEYS = keys("audit-mac")
+AUDIT_SIGNING_KEYS = keys("audit-signing")
+# The log's public name. It is random, and stays the same when the other keys change.
+AUDIT_ORIGIN = f"support-agent/{hashlib.sha256(keys('audit-origin')[0]).hexdigest()[:16]}"
+AUDIT_CHECKPOINTS = text("SUPPORT_AGENT_CHECKPOINTS", str(HOME / "checkpoints"))
+AUDIT_STORAGE = _storage(AUDIT_CHECKPOINTS)
+AUDIT_SEAL_SECONDS = number("SUPPORT_AGENT_SEAL_SECONDS", 5)
+AUDIT_VERIFY_HOURS = min(number("SUPPORT_AGENT_VERIFY_HOURS", 24), 100 * 365 * 24)
+# What else a verification checks. Each takes a filter on `stream_id`, and yields faults.
+AUDIT_CHECKS = ["orders.reconciling.reconcile", "support_agent.review.checks.match_conversations"]

@@ -1,0 +1,45 @@
+"""Tools that an operator adds. We check and log their calls, but cannot vouch for them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from orders.locks import release_connection
+from support_agent.agent import ExecutionContext, Tool, ToolError
+from support_agent.llm.types import Json
+from support_agent.tools.base import caller_of
+
+# What every provider accepts.
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class AddedTool(Tool):
+    """It is withheld from a conversation with one customer, unless it has one of these marks."""
+
+    # The argument that names the customer. In a bound conversation it can only be theirs.
+    customer_argument: str = field(default="", kw_only=True)
+    # It neither shows nor changes anything of any customer's.
+    impersonal: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not NAME.fullmatch(self.name):
+            raise ValueError(f"{self.name!r} must be at most 64 letters, digits, _ and -.")
+        if self.schema.get("type") != "object":
+            raise ValueError(f'The schema of {self.name} must have the type "object".')
+        if self.customer_argument not in ("", *self.schema.get("properties", ())):
+            raise ValueError(f"{self.name} has no argument {self.customer_argument!r}.")
+
+    def _run(self, arguments: Json, context: ExecutionContext) -> Any:
+        if self.customer_argument and (bound := caller_of(context).customer):
+            given = arguments.get(self.customer_argument, bound.shop_id)
+            if str(given) != bound.shop_id:
+                raise ToolError("forbidden", f"This conversation is about {bound.shop_id} only.")
+            arguments = {**arguments, self.customer_argument: given}
+            if refusal := self.refusal(arguments):
+                raise ToolError("invalid_input", refusal["error"]["message"])
+        try:
+            return super()._run(arguments, context)
+        finally:
+            release_connection()

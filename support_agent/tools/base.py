@@ -1,0 +1,87 @@
+"""What the shop's tools share: who is calling, and how the shop's refusals reach a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+
+from orders import errors, lookup
+from orders.locks import release_connection
+from orders.models import Customer, Order
+from orders.refunds import Requester
+from support_agent.agent import ExecutionContext, Tool, ToolError
+from support_agent.agent.tool import Interrupted
+from support_agent.llm.types import Json
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+@dataclass(frozen=True)
+class Caller:
+    requester: Requester
+    # Set in a bound conversation, whose tools then see and touch nobody else.
+    customer: Customer | None = None
+    # What the tools have shown, for the conversation to link itself to.
+    orders_seen: list[Order] = field(default_factory=list)
+    customers_seen: set[int] = field(default_factory=set)
+
+    def order(self, order_id: str) -> Order:
+        order = lookup.get_order(order_id, of=self.customer)
+        self.orders_seen.append(order)
+        self.customers_seen.add(order.customer_id)
+        return order
+
+
+def caller_of(context: ExecutionContext) -> Caller:
+    if not isinstance(context.caller, Caller):
+        raise TypeError("The shop's tools run only inside a conversation, which logs them.")
+    return context.caller
+
+
+def text(description: str, max_length: int = 200) -> Json:
+    return {"type": "string", "minLength": 1, "maxLength": max_length, "description": description}
+
+
+ORDER_ID = text("The order's number, such as A-8821 or #1001.", 250)
+
+
+def arguments(properties: Json, *required: str, **rest: Any) -> Json:
+    return {
+        "$schema": DIALECT,
+        "type": "object",
+        "properties": properties,
+        "required": list(required),
+        "additionalProperties": False,
+        **rest,
+    }
+
+
+def shop_tool(
+    description: str, schema: Json, **marks: Any
+) -> Callable[[Callable[..., Json]], Tool]:
+    def build(function: Callable[..., Json]) -> Tool:
+        @wraps(function)
+        def call(**values: Any) -> Json:
+            try:
+                return function(**values)
+            except errors.NotFound as error:
+                raise ToolError("not_found", str(error)) from None
+            except errors.InvalidRequest as error:
+                raise ToolError("invalid_input", str(error)) from None
+            except errors.Denied as error:
+                raise ToolError("denied", str(error), code=error.code, **error.details) from None
+            except errors.GatewayNotConfigured as error:
+                raise ToolError("tool_error", str(error)) from None
+            except (OperationalError, InterfaceError) as error:
+                if marks.get("read_only"):
+                    raise
+                # The refund may be half made, so "it failed" could be untrue. The run resumes.
+                raise Interrupted from error
+            finally:
+                release_connection()
+
+        return Tool(function.__name__, description, schema, call, **marks)
+
+    return build

@@ -1,0 +1,194 @@
+"""One MCP server's tools, through the official SDK. The SDK is async, so it gets a thread."""
+
+import asyncio
+import logging
+import math
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
+from typing import Any
+
+import httpx2
+from jsonschema import SchemaError
+from mcp import Client, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from support_agent.agent import ToolError
+from support_agent.llm.types import Json, compact
+from support_agent.tools.added import AddedTool
+from support_agent.tools.mcp_servers import ServerConfig
+
+logger = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 20
+RETRY_SECONDS = 30
+MAX_PAGES = 50
+MAX_RESULT = 500_000
+MAX_DESCRIPTION = 2_000
+
+
+class _Connection:
+    """The SDK must be entered and left in one task, so each connection has one."""
+
+    def __init__(self) -> None:
+        self.client: Future[Client] = Future()
+        self.users = 0
+        # It takes no new calls, and closes once those under way are over.
+        self.retired = False
+        self.idle = asyncio.Event()
+
+
+class Server:
+    def __init__(self, config: ServerConfig) -> None:
+        self.config = config
+        self._tools: list[AddedTool] | None = None
+        self._connection: _Connection | None = None
+        self._tried_at = -math.inf
+        self._lock = threading.Lock()
+
+    def tools(self) -> list[AddedTool]:
+        """As first listed. Until the server has answered there are none, and it is tried again."""
+        if self._tools is None and time.monotonic() - self._tried_at > RETRY_SECONDS:
+            self.connect()
+        return self._tools or []
+
+    def connect(self) -> Future[Client]:
+        return self._current().client
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.retired = True
+            _loop().call_soon_threadsafe(self._connection.idle.set)
+
+    def _current(self) -> _Connection:
+        with self._lock:
+            if not self._connection or self._connection.retired:
+                self._connection, self._tried_at = _Connection(), time.monotonic()
+                asyncio.run_coroutine_threadsafe(self._hold(self._connection), _loop())
+            return self._connection
+
+    async def _hold(self, connection: _Connection) -> None:
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS) as limit, self._open() as client:
+                if self._tools is None:
+                    self._tools = self._allowed(await _listing(client))
+                limit.reschedule(None)
+                connection.client.set_result(client)
+                await connection.idle.wait()
+        except Exception as error:
+            logger.warning("The MCP server %s is out of reach: %r", self.config.name, _cause(error))
+        finally:
+            connection.retired = True
+            if not connection.client.done():
+                connection.client.set_exception(ConnectionError())
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[Client]:
+        config = self.config
+        async with AsyncExitStack() as stack:
+            if config.command:
+                # The SDK passes on only a few harmless variables, so no key of ours gets there.
+                program, *arguments = config.command
+                parameters = StdioServerParameters(command=program, args=arguments, env=config.env)
+                transport = stdio_client(parameters, sys.__stderr__ or sys.stderr)
+            else:
+                timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)
+                http = httpx2.AsyncClient(headers=config.headers, timeout=timeout)
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(config.url, http_client=http)
+            yield await stack.enter_async_context(Client(transport))
+
+    def _allowed(self, listed: dict[str, types.Tool]) -> list[AddedTool]:
+        tools = []
+        for name, marks in self.config.tools.items():
+            try:
+                tools.append(self._tool(listed[name], marks))
+            except KeyError:
+                logger.warning("The MCP server %s has no tool %s", self.config.name, name)
+            except (ValueError, SchemaError) as error:
+                logger.warning("The MCP tool %s is left out: %r", name, _cause(error))
+        return tools
+
+    def _tool(self, listed: types.Tool, marks: Json) -> AddedTool:
+        """Only the operator's marks count. A server's own hints could say anything."""
+
+        def call(**arguments: Any) -> Any:
+            work = self._call(listed.name, arguments, writes=not marks.get("read_only"))
+            return _result(asyncio.run_coroutine_threadsafe(work, _loop()).result())
+
+        name, description = self.config.name_of(listed.name), listed.description or ""
+        # Later than the call's own limit, which has more to say.
+        timeout = self.config.timeout + CONNECT_SECONDS + 1
+        schema = listed.input_schema
+        return AddedTool(
+            name, description[:MAX_DESCRIPTION], schema, call, timeout=timeout, **marks
+        )
+
+    async def _call(self, name: str, arguments: Json, *, writes: bool) -> types.CallToolResult:
+        connection, server = self._current(), self.config.name
+        unknown: Json = {"may_have_run": True} if writes else {}
+        warning = " The call may have run. Do not repeat it." if writes else ""
+        try:
+            client = await asyncio.shield(asyncio.wrap_future(connection.client))
+        except ConnectionError:
+            raise ToolError("tool_error", f"{server} is out of reach. Nothing was sent.") from None
+        connection.users += 1
+        try:
+            async with asyncio.timeout(self.config.timeout):
+                return await client.call_tool(name, arguments)
+        except TimeoutError:
+            # It may be stuck for good, so the next call gets a fresh one.
+            connection.retired = True
+            message = f"{server} gave no result in {self.config.timeout:g} seconds.{warning}"
+            raise ToolError("timeout", message, **unknown) from None
+        except Exception as error:
+            connection.retired = True
+            logger.warning("The MCP server %s failed in %s: %r", server, name, _cause(error))
+            raise ToolError("tool_error", f"{server} failed.{warning}", **unknown) from None
+        finally:
+            connection.users -= 1
+            if connection.retired and not connection.users:
+                connection.idle.set()
+
+
+async def _listing(client: Client) -> dict[str, types.Tool]:
+    tools, cursor = {}, None
+    for _ in range(MAX_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        tools.update({tool.name: tool for tool in page.tools})
+        if not (cursor := page.next_cursor):
+            break
+    return tools
+
+
+def _result(result: types.CallToolResult) -> Any:
+    text = "\n".join(
+        part.text if isinstance(part, types.TextContent) else f"({part.type} left out)"
+        for part in result.content
+    )
+    if result.is_error:
+        raise ToolError("tool_error", text[:MAX_DESCRIPTION] or "The tool reported an error.")
+    value = text if result.structured_content is None else result.structured_content
+    if len(compact(value)) > MAX_RESULT:
+        message = f"The call ran, but its result has more than {MAX_RESULT:,} characters."
+        raise ToolError("tool_error", message, may_have_run=True)
+    return value
+
+
+def _cause(error: BaseException) -> BaseException:
+    """The error itself, so that the JSON log can leave its words out."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="mcp", daemon=True).start()
+    return loop

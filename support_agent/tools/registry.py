@@ -1,0 +1,55 @@
+"""Every tool that a conversation can have: ours, those of installed apps, and MCP servers'."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.module_loading import module_has_submodule
+from jsonschema import SchemaError
+
+from support_agent.agent import Tool
+from support_agent.agent.paging import read_more
+from support_agent.tools import TOOLS, mcp_servers
+from support_agent.tools.added import AddedTool
+
+MODULE = "agent_tools"
+
+
+def all_tools() -> list[Tool]:
+    """It never waits for a network, so it may be called in a transaction."""
+    added = [*_of_apps(), *(tool for server in mcp_servers.servers() for tool in server.tools())]
+    return [*TOOLS, *(tool for tool in added if tool.read_only or not settings.EVALUATING)]
+
+
+def keeps_to_one_customer(tool: Tool) -> bool:
+    return not isinstance(tool, AddedTool) or tool.impersonal or bool(tool.customer_argument)
+
+
+def prepare() -> None:
+    """When a process starts: refuse a faulty setup, and give each server time to answer."""
+    names = [tool.name for tool in (*TOOLS, read_more, *_of_apps())]
+    names += [name for server in mcp_servers.servers() for name in server.config.names]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ImproperlyConfigured(f"Two tools are named {twice[0]}. Rename the one you added.")
+    mcp_servers.wait_for_servers()
+
+
+@cache
+def _of_apps() -> list[AddedTool]:
+    found = (app for app in apps.get_app_configs() if module_has_submodule(app.module, MODULE))
+    return [tool for app in found for tool in _listed_in(f"{app.name}.{MODULE}")]
+
+
+def _listed_in(module: str) -> Iterator[AddedTool]:
+    try:
+        tools = getattr(import_module(module), "TOOLS", None)
+    except SchemaError as error:
+        raise ImproperlyConfigured(f"{module} has a faulty schema: {error.message}.") from error
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{module}: {error}") from error
+    if not isinstance(tools, list | tuple) or not all(isinstance(t, AddedTool) for t in tools):
+        raise ImproperlyConfigured(f"{module} must set TOOLS to a list of AddedTool.")
+    yield from tools

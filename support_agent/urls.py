@@ -1,0 +1,15 @@
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+from support_agent.operations.metrics import metrics
+from support_agent.webhooks.views import receive
+
+urlpatterns = [
+    path("metrics", metrics),
+    path("favicon.ico", RedirectView.as_view(url="/static/console/mark.svg")),
+    path("api/", include("support_agent.api.urls")),
+    path("webhooks/<str:name>", receive, name="webhook"),
+    path("admin/", admin.site.urls),
+    path("", include("support_agent.console.urls")),
+]

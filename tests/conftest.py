@@ -1,0 +1,111 @@
+import os
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from support_agent.llm import load_model
+from support_agent.webhooks.endpoints import add_endpoint, add_subscription
+from tests import environment
+from tests.support import messages_api, servers, stripe_api
+from tests.support.product import Product
+from tests.support.shop import Wiper
+from tests.support.subscriber import Subscriber
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=5000 if environment.LONG else 200,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    if environment.ON_POSTGRESQL:
+        # The others use no database or one of their own, and would only repeat the SQLite run.
+        items[:] = [item for item in items if {"wipe", "world"} & set(item.fixturenames)]
+        return
+    for item in items:
+        if item.get_closest_marker("postgresql"):
+            item.add_marker(pytest.mark.skip("runs with TEST_DATABASE=postgresql"))
+
+
+@pytest.fixture(scope="session")
+def wipe(django_db_blocker):
+    """The whole database is a throwaway, so it is used as it is, with real commits."""
+    on_postgresql = environment.ON_POSTGRESQL
+    with servers.postgresql(environment.POSTGRESQL_PORT) if on_postgresql else nullcontext():
+        with django_db_blocker.unblock():
+            call_command("migrate", verbosity=0)
+            wiper = Wiper()
+        yield wiper
+        if on_postgresql:
+            connection.close_pool()
+
+
+@pytest.fixture
+def db(wipe, django_db_blocker):
+    with django_db_blocker.unblock():
+        yield
+        wipe()
+
+
+@pytest.fixture
+def claude(monkeypatch, settings):
+    with servers.serving(messages_api.MessagesAPI()) as api:
+        monkeypatch.setenv("ANTHROPIC_API_KEY", messages_api.KEY)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
+        monkeypatch.setenv("SUPPORT_AGENT_MODEL", "anthropic")
+        settings.MODEL = "anthropic"
+        load_model.cache_clear()
+        yield api
+        load_model.cache_clear()
+    assert api.refusals == []
+
+
+@pytest.fixture
+def stripe(monkeypatch, settings):
+    with servers.serving(stripe_api.StripeAPI()) as api:
+        settings.STRIPE_API_KEY, settings.STRIPE_API_BASE = stripe_api.KEY, api.url
+        monkeypatch.setenv("STRIPE_API_KEY", stripe_api.KEY)
+        monkeypatch.setenv("STRIPE_API_BASE", api.url)
+        yield api
+
+
+@pytest.fixture
+def hook(db):
+    return add_endpoint("shop", "standard")
+
+
+@pytest.fixture
+def subscriber(db):
+    with servers.serving(Subscriber()) as stand_in:
+        stand_in.secret = add_subscription("desk", f"{stand_in.url}/in", allow_private=True).secret
+        yield stand_in
+
+
+@pytest.fixture
+def redis_url():
+    with servers.redis() as server:
+        yield server.url
+
+
+@pytest.fixture
+def product(db, tmp_path):
+    started = Product(tmp_path)
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def reference_data():
+    if not (folder := os.environ.get("REFERENCE_DATA")):
+        pytest.skip("REFERENCE_DATA does not name a folder of reference data")
+    return Path(folder)

@@ -1,0 +1,92 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+
+from orders.models import Refund
+from orders.policy.format import parse_policy
+from support_agent.webhooks.models import OutgoingEvent
+from tests.support import servers
+from tests.support.product import ROOT
+from tests.support.subscriber import Subscriber
+
+PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def run_commands(page, folder, addresses):
+    """As written, but for the ports."""
+    script = "\n".join(examples(page, "sh"))
+    for written, real in addresses.items():
+        script = script.replace(written, real)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    run = subprocess.run(
+        [servers.program("bash"), "-euo", "pipefail", "-c", script],
+        cwd=folder,
+        env={**os.environ, "PATH": path, "DJANGO_SETTINGS_MODULE": "support_agent.settings"},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def test_the_library_example_runs():
+    names = {}
+    exec(examples("planners.md", "python")[0], names)
+    assert names["context"].state == {"asked_about": "mug"}
+
+
+def test_the_policy_examples_are_valid():
+    assert len([parse_policy(example) for example in examples("policy.md", "toml")]) == 3
+
+
+def test_the_webhook_guide_runs(product, tmp_path):
+    call_command("import_orders", ROOT / "examples/orders.jsonl")
+    product.serve()
+    with servers.serving(Subscriber()) as desk:
+        ports = {"http://127.0.0.1:8000": product.url, "http://127.0.0.1:9000": desk.url}
+        assert run_commands("webhooks.md", tmp_path, ports).startswith("202\nSecret: whsec_")
+        servers.eventually(Refund.objects.exists)
+        servers.eventually(lambda: not OutgoingEvent.objects.filter(status="waiting").exists())
+
+
+def test_the_api_guide_runs(product, tmp_path):
+    servers.program("curl")
+    call_command("import_orders", ROOT / "examples/orders.jsonl")
+    product.serve()
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("ALTER SEQUENCE access_token_id_seq RESTART")
+
+    output = run_commands("api.md", tmp_path, {"http://127.0.0.1:8000": product.url})
+
+    assert ('"amount":"108.99"' in output, output.endswith("Token 1 is revoked.\n")) == (True, True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert anchor in slugs, anchor
+
+
+def test_the_tests_that_are_named_for_the_guarantees_exist():
+    named = re.findall(r"`([\w/]+\.py)::(\w+)`", (ROOT / "docs/reliability.md").read_text())
+    missing = [
+        name for path, name in named if f"def {name}(" not in (ROOT / "tests" / path).read_text()
+    ]
+    assert (len(named) >= 7, missing) == (True, [])

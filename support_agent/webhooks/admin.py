@@ -1,0 +1,133 @@
+from collections.abc import Callable
+from typing import Any
+
+import httpx2
+from django.contrib import admin, messages
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from audit import log
+from audit.admin import ReadOnlyAdmin
+from orders.errors import Conflict
+from support_agent.access.roles import Ability, abilities_of
+from support_agent.webhooks import endpoints, repeating
+from support_agent.webhooks.models import (
+    Attempt,
+    Delivery,
+    Endpoint,
+    OutgoingEvent,
+    Party,
+    Subscription,
+)
+
+
+class PartyAdmin(admin.ModelAdmin[Any]):
+    """Secrets are never shown. Commands make these rows; here they are switched off and on."""
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return list(self.list_display)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [field for field in self.list_display if field != "active"]
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """A filter in the address could spell the secret out."""
+        return False
+
+    def save_model(self, request: HttpRequest, obj: Party, form: Any, change: bool) -> None:
+        actor = log.actor_of(request.user.pk)
+        endpoints.record("webhook.changed", actor, name=obj.name, active=obj.active)
+        obj.save(update_fields=["active"])
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(Endpoint)
+class EndpointAdmin(PartyAdmin):
+    list_display = ["name", "kind", "active", "created_at", "old_secret_until"]
+
+
+@admin.register(Subscription)
+class SubscriptionAdmin(PartyAdmin):
+    list_display = ["name", "host", "events_sent", "allow_private", "active", "old_secret_until"]
+
+    def host(self, subscription: Subscription) -> str:
+        """The rest of a URL is often a secret too."""
+        return httpx2.URL(subscription.url).host
+
+    def events_sent(self, subscription: Subscription) -> str:
+        return ", ".join(subscription.types)
+
+
+class EventAdmin(ReadOnlyAdmin):
+    search_fields = ["event_id__exact"]
+    search_help_text = "An event's id"
+
+    @admin.display(description="Conversation")
+    def case(self, event: Delivery | OutgoingEvent) -> str:
+        if not event.conversation_id:
+            return ""
+        address = reverse("conversation", args=[event.conversation_id])
+        return format_html('<a href="{}">Open</a>', address)
+
+    def has_repeat_permission(self, request: HttpRequest) -> bool:
+        return Ability.MANAGE in abilities_of(request.user)
+
+    def repeat(self, request: HttpRequest, events: QuerySet[Any], act: Callable[..., None]) -> None:
+        queued = 0
+        for key, event_id in events.values_list("pk", "event_id"):
+            try:
+                act(key, by=request.user)
+                queued += 1
+            except Conflict as conflict:
+                messages.warning(request, f"{event_id} was left as it is. {conflict}")
+        if queued:
+            messages.success(request, f"Queued again: {queued}.")
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(EventAdmin):
+    list_display = ["received_at", "endpoint", "type", "status", "detail", "case"]
+    fields = ["event_id", "endpoint", "type", "received_at", "status", "detail", "case", "body"]
+    list_filter = ["status", "endpoint"]
+    ordering = ["-received_at"]
+    actions = ["run_again"]
+
+    @admin.action(description="Run again", permissions=["repeat"])
+    def run_again(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
+        self.repeat(request, deliveries, repeating.run_again)
+
+
+class AttemptInline(admin.TabularInline[Attempt, OutgoingEvent]):
+    model = Attempt
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+
+@admin.register(OutgoingEvent)
+class OutgoingEventAdmin(EventAdmin):
+    list_display = ["created_at", "subscription", "type", "status", "result", "case"]
+    fields = ["event_id", "subscription", "type", "created_at", "status", "due_at", "case", "body"]
+    list_filter = ["status", "subscription", "type"]
+    ordering = ["-created_at"]
+    inlines = [AttemptInline]
+    actions = ["send_again"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        latest = Attempt.objects.filter(event=OuterRef("pk")).order_by("-pk").values("result")[:1]
+        return super().get_queryset(request).annotate(latest=Subquery(latest))
+
+    @admin.display(description="Last result")
+    def result(self, event: OutgoingEvent) -> str:
+        return vars(event)["latest"] or ""
+
+    @admin.action(description="Send again", permissions=["repeat"])
+    def send_again(self, request: HttpRequest, events: QuerySet[OutgoingEvent]) -> None:
+        self.repeat(request, events, repeating.send_again)

@@ -1,0 +1,43 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError
+
+from support_agent.webhooks.endpoints import add_subscription
+from support_agent.webhooks.models import EventType
+
+
+class Command(BaseCommand):
+    help = "Send signed events about refunds, replies and hand-offs to a URL."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("url")
+        parser.add_argument(
+            "--type",
+            action="append",
+            choices=EventType.values,
+            help="send only this type; may be repeated",
+        )
+        parser.add_argument(
+            "--allow-private", action="store_true", help="allow plain http and private addresses"
+        )
+        parser.add_argument("--secret", help="the signing secret; made up if left out")
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            secret = add_subscription(
+                options["name"],
+                options["url"],
+                types=options["type"] or (),
+                allow_private=options["allow_private"],
+                secret=options["secret"],
+            ).secret
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from None
+        self.stdout.write(
+            json.dumps({"secret": secret}) if options["json"] else f"Secret: {secret}"
+        )

@@ -1,0 +1,139 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from orders.models import Customer
+from support_agent.conversations.models import Conversation
+
+
+class Party(models.Model):
+    """Another system, with which we share a signing secret."""
+
+    name = models.SlugField(max_length=50, unique=True)
+    secret = models.CharField(max_length=255)
+    # After a rotation, both secrets count until the other side has caught up.
+    old_secret = models.CharField(max_length=255, blank=True)
+    old_secret_until = models.DateTimeField(null=True, blank=True)
+    active = models.BooleanField(default=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def secrets(self) -> list[str]:
+        overlapping = self.old_secret_until and timezone.now() < self.old_secret_until
+        return [self.secret, self.old_secret] if overlapping else [self.secret]
+
+
+class Endpoint(Party):
+    """Sends events to us."""
+
+    class Kind(models.TextChoices):
+        STANDARD = "standard"
+        STRIPE = "stripe"
+
+    kind = models.CharField(max_length=10, choices=Kind)
+
+
+class Delivery(models.Model):
+    """One signed event, stored before it is acknowledged."""
+
+    class Status(models.TextChoices):
+        WAITING = "waiting"
+        DONE = "done"
+        IGNORED = "ignored"
+        HANDED_OFF = "handed_off"
+
+    endpoint = models.ForeignKey(
+        Endpoint, models.PROTECT, related_name="deliveries", db_index=False
+    )
+    event_id = models.CharField(max_length=255)
+    type = models.CharField(max_length=100, blank=True)
+    # JSON as text, with card numbers masked.
+    body = models.TextField()
+    received_at = models.DateTimeField(default=timezone.now, db_index=True)
+    status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
+    detail = models.TextField(blank=True)
+    conversation = models.ForeignKey(
+        Conversation, models.PROTECT, null=True, related_name="deliveries"
+    )
+    # Whose data the body holds.
+    customer = models.ForeignKey(Customer, models.PROTECT, null=True, related_name="+")
+    # When to work on it next, which is also its lease. Empty once it is over.
+    due_at = models.DateTimeField(null=True, default=timezone.now)
+    attempts = models.PositiveIntegerField(default=0)
+    # Attempts that ended in a crash or an error, and not in waiting.
+    faults = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        constraints = [models.UniqueConstraint(fields=["endpoint", "event_id"], name="event_once")]
+        indexes = [
+            models.Index(
+                fields=["due_at"], condition=Q(due_at__isnull=False), name="open_deliveries"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.event_id
+
+
+class EventType(models.TextChoices):
+    REFUND = "refund.status_changed", "refund.status_changed"
+    REPLY = "conversation.replied", "conversation.replied"
+    HAND_OFF = "conversation.handed_off", "conversation.handed_off"
+
+
+class Subscription(Party):
+    """Gets events from us."""
+
+    url = models.CharField("URL", max_length=2000)
+    types = models.JSONField()
+    allow_private = models.BooleanField("may be a private address", default=False)
+
+
+class OutgoingEvent(models.Model):
+    """The outbox. A row commits with the change that it tells of."""
+
+    class Status(models.TextChoices):
+        WAITING = "waiting"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    subscription = models.ForeignKey(Subscription, models.PROTECT, related_name="events")
+    event_id = models.CharField(max_length=40)
+    type = models.CharField(max_length=50, choices=EventType)
+    body = models.TextField()
+    conversation = models.ForeignKey(Conversation, models.PROTECT, related_name="outgoing_events")
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
+    # When to send it next, which is also its lease. Empty once it is over.
+    due_at = models.DateTimeField("next try", null=True, default=timezone.now)
+    # Since it was last queued, which sets the wait before the next.
+    tries = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="open_outbox")
+        ]
+
+    def __str__(self) -> str:
+        return self.event_id
+
+
+class Attempt(models.Model):
+    """What one send came to. The receiver's own words are never stored."""
+
+    event = models.ForeignKey(OutgoingEvent, models.CASCADE, related_name="attempts")
+    at = models.DateTimeField(default=timezone.now)
+    result = models.TextField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return ""

@@ -1,0 +1,101 @@
+"""Events for subscribers, written in the transaction that logs the change."""
+
+import json
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from audit import prepared
+from audit.log import Record
+from orders.statements import refund_json, refunds_in_full
+from support_agent.agent.context import Kind
+from support_agent.celery import wake
+from support_agent.conversations.models import Conversation
+from support_agent.llm.types import Json
+from support_agent.webhooks import tasks
+from support_agent.webhooks.models import EventType, OutgoingEvent, Subscription
+
+
+def follow_log(stream: UUID, records: Sequence[Record], **signal: Any) -> None:
+    news = [
+        (kind, record.content, later)
+        for later, record in zip(reversed(range(len(records))), records, strict=True)
+        for kind in _types_of(record)
+    ]
+    if not news or not (subscriptions := _active()):
+        return
+    conversation = Conversation.objects.select_related("stream", "customer").get(pk=stream)
+    for kind, content, later in news:
+        # A program's own tool call has an outcome, and nobody to reply to.
+        if kind == EventType.REPLY and conversation.channel == Conversation.Channel.TOOL:
+            continue
+        if wanting := [s for s in subscriptions if kind in s.types]:
+            data = {**_subject(conversation), "seq": conversation.stream.length - later}
+            _queue(wanting, conversation, kind, data | _details(kind, content))
+
+
+@prepared.query
+def _active() -> QuerySet[Subscription]:
+    return Subscription.objects.filter(active=True)
+
+
+def _types_of(record: Record) -> Iterator[str]:
+    content = record.content
+    if record.kind == "refund.changed" and content["was"] != content["status"]:
+        yield EventType.REFUND
+    if record.kind in (Kind.TURN_ENDED, Kind.NOTICE) and "reply" in content:
+        yield EventType.REPLY
+    if record.kind == Kind.TURN_ENDED and content["result"]["status"] == "handed_off":
+        yield EventType.HAND_OFF
+
+
+def _details(kind: str, content: Json) -> Json:
+    if kind == EventType.REFUND:
+        refund = refund_json(refunds_in_full().get(pk=content["refund"]))
+        return {"previous_status": content["was"], "refund": refund}
+    if kind == EventType.HAND_OFF:
+        return {"reason": content["result"]["reason"]}
+    by_ai = content.get("result", {}).get("written_by_ai", False)
+    return {"reply": content["reply"], "written_by_ai": by_ai}
+
+
+def _subject(conversation: Conversation) -> Json:
+    return {
+        "conversation_id": str(conversation.pk),
+        "channel": conversation.channel,
+        "customer_id": conversation.customer.shop_id if conversation.customer else None,
+        "origin": _origin(conversation),
+    }
+
+
+def _origin(conversation: Conversation) -> Json | None:
+    """The inbound event that opened the conversation, so that its sender can match the answer."""
+    if conversation.channel != Conversation.Channel.WEBHOOK:
+        return None
+    if not (first := conversation.deliveries.select_related("endpoint").order_by("pk").first()):
+        return None
+    thread_id = None
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        thread_id = json.loads(first.body, parse_constant=str)["data"]["thread_id"]
+    return {"webhook": first.endpoint.name, "event_id": first.event_id, "thread_id": thread_id}
+
+
+def _queue(
+    subscriptions: Sequence[Subscription], conversation: Conversation, kind: str, data: Json
+) -> None:
+    event_id = f"msg_{secrets.token_hex(16)}"
+    body = json.dumps({"type": kind, "timestamp": timezone.now().isoformat(), "data": data})
+    for subscription in subscriptions:
+        event = OutgoingEvent.objects.create(
+            subscription=subscription,
+            event_id=event_id,
+            type=kind,
+            body=body,
+            conversation=conversation,
+        )
+        wake(tasks.send_event, event.pk)

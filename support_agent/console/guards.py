@@ -1,0 +1,86 @@
+"""Every page of the console passes through `allow`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+from uuid import UUID, uuid5
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.db.models import prefetch_related_objects
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.cache import add_never_cache_headers
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRedirect
+
+from orders.errors import NotFound, ShopError
+from support_agent.access.roles import Ability, abilities_of
+
+View = Callable[..., HttpResponseBase]
+
+
+def allow(*, get: Ability | None = None, post: Ability | None = None) -> Callable[[View], View]:
+    """Name the ability that each method needs. A method with none is refused."""
+    needs = {method: need for method, need in (("GET", get), ("POST", post)) if need}
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                if in_background(request):
+                    return HttpResponseClientRedirect(reverse("sign_in"))
+                return redirect_to_login(request.get_full_path() if get else "/")
+            if request.method not in needs:
+                return HttpResponseNotAllowed(needs)
+            prefetch_related_objects([person(request)], "groups")
+            if needs[request.method] not in abilities_of(request.user):
+                raise PermissionDenied
+            if any("\x00" in value for value in request.POST.values() if isinstance(value, str)):
+                return HttpResponse("The text holds a NUL character.", "text/plain", status=400)
+            try:
+                response = view(request, **arguments)
+            except ShopError as error:
+                response = _refusal(request, error)
+            add_never_cache_headers(response)
+            return response
+
+        return guarded
+
+    return decorate
+
+
+def person(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+def in_background(request: HttpRequest) -> bool:
+    return request.headers.get("HX-Request") == "true"
+
+
+def go_back(request: HttpRequest) -> HttpResponse:
+    address = request.headers.get("Referer", "")
+    return redirect(
+        address if url_has_allowed_host_and_scheme(address, request.get_host()) else "/"
+    )
+
+
+def submission(request: HttpRequest, content: str) -> UUID:
+    """Equal for a form sent twice, and different as soon as its content is."""
+    try:
+        return uuid5(UUID(request.POST.get("nonce", "")), content)
+    except ValueError:
+        raise BadRequest("The form has no nonce.") from None
+
+
+def _refusal(request: HttpRequest, error: ShopError) -> HttpResponse:
+    if in_background(request):
+        return HttpResponse(str(error), "text/plain; charset=utf-8", status=400)
+    if request.method == "GET" and isinstance(error, NotFound):
+        raise Http404 from error
+    messages.error(request, str(error))
+    return go_back(request)

@@ -1,0 +1,47 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+
+class Upload(models.Model):
+    """A file of orders, from its preview to its report."""
+
+    class Status(models.TextChoices):
+        CHECKING = "checking", "Checking"
+        UNCLEAR = "unclear", "Needs an answer"
+        READY = "ready", "Ready to import"
+        IMPORTING = "importing", "Importing"
+        DONE = "done", "Imported"
+        FAILED = "failed", "Failed"
+
+    WAITING = (Status.UNCLEAR, Status.READY)
+
+    name = models.CharField(max_length=255)
+    size = models.PositiveBigIntegerField()
+    by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    status = models.CharField(max_length=10, choices=Status, default=Status.CHECKING)
+    options = models.JSONField(default=dict)
+    # Why the file as a whole could not be read, and the option that would help.
+    problem = models.TextField(blank=True)
+    needs = models.CharField(max_length=20, blank=True)
+    # The preview, and then the import so far. It quotes the file, so it holds personal data.
+    report = models.JSONField(null=True)
+    percent = models.PositiveSmallIntegerField(default=0)
+    # When to work on it next. While a worker is at it, this is its lease.
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    # Rises with each lease, so that a worker can tell that its own is gone.
+    lease = models.PositiveIntegerField(default=0)
+    # Leases taken since any order was last dealt with.
+    faults = models.PositiveSmallIntegerField(default=0)
+
+
+class UploadPart(models.Model):
+    """The file is in the database because the web server and the workers may share no disk."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="parts", db_index=False)
+    number = models.PositiveIntegerField()
+    content = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["upload", "number"], name="part_once")]

@@ -1,0 +1,48 @@
+import "./composer.js";
+import "./keys.js";
+import { refresh } from "./live.js";
+
+// A second click must not send a form again. The server would ignore it, but then show an error.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post" || "composer" in form.dataset) return;
+  if (form.dataset.sent) event.preventDefault();
+  form.dataset.sent = "yes";
+  setTimeout(() => delete form.dataset.sent, 5000);
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submit]")) target.form.requestSubmit();
+  // The server would cut the upload off, and the browser would not say why.
+  const limit = Number(target.dataset.maxBytes);
+  if (limit) target.setCustomValidity(target.files[0]?.size > limit ? "This file is too large. Split it, or use the command line." : "");
+});
+
+// An import follows its preview, so once an option changes, the file must be checked again.
+document.addEventListener("input", ({ target }) => {
+  if (target.closest("#options")) document.querySelector("[name=act][value=import]")?.setAttribute("disabled", "");
+});
+
+// While a worker is at a file, its page asks more often than other pages do.
+setInterval(() => !document.hidden && document.querySelector("[data-hurry]") && refresh(), 700);
+
+// The quote on the screen must be the one for what the form says, or it cannot be confirmed.
+document.addEventListener("input", ({ target }) => {
+  if (!target.closest("[data-quoted]")) return;
+  for (const button of document.querySelectorAll("#quote button")) button.disabled = true;
+});
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const label = button.querySelector("span");
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+    label.textContent = "Copied";
+  } catch {
+    // Browsers keep the clipboard from pages that are served without TLS.
+    getSelection().selectAllChildren(button.closest(".item").querySelector(".bubble"));
+    label.textContent = "Selected: copy it now";
+  }
+  setTimeout(() => (label.textContent = "Copy"), 2000);
+});

@@ -1,0 +1,102 @@
+// Keeps the page current. The server draws the page again, and only the children of [data-live]
+// regions that differ are replaced, so focus, typing, scrolling and open details all survive.
+const POLL_MS = 4000;
+const NEAR_END_PX = 120;
+
+const refresher = document.getElementById("refresher");
+const thread = document.querySelector("[data-follow]");
+const drawnAs = new WeakMap();
+let draft = null;
+let jumpToEnd = false;
+
+export function refresh({ toEnd = false } = {}) {
+  jumpToEnd ||= toEnd;
+  htmx.trigger(refresher, "refresh");
+}
+
+function signature(element) {
+  return element.outerHTML.replace(/name="(csrfmiddlewaretoken|nonce)" value="[^"]*"/g, "");
+}
+
+function patch(region, fresh) {
+  const wanted = [...fresh.children];
+  const old = new Map([...region.children].map((child) => [child.id, child]));
+  for (const [id, child] of old) if (!wanted.some((other) => other.id === id)) child.remove();
+  wanted.forEach((child, position) => {
+    const current = old.get(child.id);
+    if (current && drawnAs.get(current) === signature(child)) {
+      child = current;
+    } else {
+      drawnAs.set(child, signature(child));
+      for (const { id } of current?.querySelectorAll("details[open]") ?? []) {
+        child.querySelector(`#${id}`)?.setAttribute("open", "");
+      }
+      current?.remove();
+    }
+    if (region.children[position] !== child) region.insertBefore(child, region.children[position] ?? null);
+  });
+}
+
+function following(change) {
+  const atEnd = thread && thread.scrollHeight - thread.scrollTop - thread.clientHeight < NEAR_END_PX;
+  change();
+  if (thread && (atEnd || jumpToEnd)) thread.scrollTop = thread.scrollHeight;
+  jumpToEnd = false;
+}
+
+function showDraft() {
+  const place = document.querySelector("[data-draft]");
+  if (!place || place.dataset.draft !== draft?.key) return;
+  place.querySelector("[data-text]").textContent = draft.text;
+  place.hidden = false;
+}
+
+function markSection() {
+  const section = document.querySelector("main").dataset.section;
+  document.querySelector(`#to-${section} a`)?.setAttribute("aria-current", "page");
+}
+
+refresher.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
+  document.getElementById("offline").hidden = xhr.status > 0 && xhr.status < 500;
+  if (xhr.status !== 200) return;
+  const page = new DOMParser().parseFromString(xhr.responseText, "text/html");
+  following(() => {
+    for (const fresh of page.querySelectorAll("[data-live]")) {
+      const region = document.getElementById(fresh.id);
+      if (region) patch(region, fresh);
+    }
+    showDraft();
+  });
+  markSection();
+  const idle = document.querySelector("[data-reload-for]");
+  if (idle && document.querySelector(`#${idle.dataset.reloadFor} .count`)) location.reload();
+});
+
+// Browsers allow only six connections to a host, so a tab that is hidden gives its stream up.
+const address = document.querySelector("[data-events]")?.dataset.events;
+let stream = null;
+
+function connect() {
+  if (document.hidden) return stream?.close();
+  if (!address || (stream && stream.readyState !== EventSource.CLOSED)) return;
+  stream = new EventSource(address);
+  stream.addEventListener("changed", () => refresh());
+  stream.addEventListener("draft", ({ data }) => {
+    draft = JSON.parse(data);
+    following(showDraft);
+  });
+}
+
+// The stream may lose anything, so the page asks now and then as well.
+function catchUp() {
+  connect();
+  if (!document.hidden) refresh();
+}
+
+for (const child of document.querySelectorAll("[data-live] > *")) drawnAs.set(child, signature(child));
+markSection();
+if (thread) thread.scrollTop = thread.scrollHeight;
+document.querySelector(".row[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+document.addEventListener("DOMContentLoaded", connect);
+document.addEventListener("visibilitychange", catchUp);
+setInterval(catchUp, POLL_MS);

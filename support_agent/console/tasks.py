@@ -1,0 +1,7 @@
+from support_agent.celery import app
+from support_agent.console import uploads
+
+
+@app.task
+def work_on_upload(upload_id: int) -> None:
+    uploads.work_on(upload_id)

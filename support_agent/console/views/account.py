@@ -1,0 +1,20 @@
+from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.views import PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
+from django.db import transaction
+from django.http import HttpResponse
+from django.urls import reverse_lazy
+
+from support_agent.access import accounts
+from support_agent.console.guards import person
+
+
+class ChangePassword(SuccessMessageMixin[PasswordChangeForm], PasswordChangeView):
+    template_name = "console/password.html"
+    success_url = reverse_lazy("inbox")
+    success_message = "Your password is changed."
+
+    @transaction.atomic
+    def form_valid(self, form: PasswordChangeForm) -> HttpResponse:
+        accounts.record(person(self.request), "user.password_changed", by=person(self.request))
+        return super().form_valid(form)

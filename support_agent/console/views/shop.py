@@ -1,0 +1,77 @@
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from orders import lookup
+from orders.models import Customer, Line, Order, Payment
+from orders.models.shop import BY_NAME
+from orders.statements import refunds_in_full
+from support_agent.access.roles import Ability
+from support_agent.console import filters
+from support_agent.console.guards import allow
+from support_agent.console.panels import order_panel
+from support_agent.console.queues import CASES
+
+LINKED = 20
+
+
+@allow(get=Ability.READ)
+def orders(request: HttpRequest) -> HttpResponse:
+    rows = _listed(Order.objects.filter(filters.matching(request, _order_about)))
+    context = {"page": filters.page_of(request, rows), "q": filters.search_words(request)}
+    return render(request, "console/orders.html", context)
+
+
+@allow(get=Ability.READ)
+def order(request: HttpRequest, key: int) -> HttpResponse:
+    shown = get_object_or_404(Order.objects.select_related("customer"), pk=key)
+    context = {
+        **order_panel(shown),
+        "refunds": refunds_in_full().filter(order=shown).reverse(),
+        "conversations": shown.conversations.filter(CASES).order_by("-updated_at")[:LINKED],
+    }
+    return render(request, "console/order.html", context)
+
+
+@allow(get=Ability.READ)
+def customers(request: HttpRequest) -> HttpResponse:
+    rows = Customer.objects.filter(filters.matching(request, filters.customer_named))
+    theirs = Order.objects.filter(customer=OuterRef("pk")).values("customer")
+    count = Coalesce(Subquery(theirs.annotate(all=Count("pk")).values("all")), 0)
+    page = filters.page_of(request, rows.annotate(order_count=count).order_by(BY_NAME, "pk"))
+    return render(
+        request, "console/customers.html", {"page": page, "q": filters.search_words(request)}
+    )
+
+
+@allow(get=Ability.READ)
+def customer(request: HttpRequest, key: int) -> HttpResponse:
+    shown = get_object_or_404(Customer, pk=key)
+    context = {
+        "customer": shown,
+        "page": filters.page_of(request, _listed(shown.orders.all())),
+        "refunds": refunds_in_full().filter(order__customer=shown).reverse()[:LINKED],
+        "conversations": shown.conversations.filter(CASES).order_by("-updated_at")[:LINKED],
+    }
+    return render(request, "console/customer.html", context)
+
+
+def _listed(rows: QuerySet[Order]) -> QuerySet[Order]:
+    paid = Payment.objects.filter(order=OuterRef("pk")).values("order").annotate(all=Sum("amount"))
+    return (
+        rows.select_related("customer")
+        .prefetch_related("lines")
+        .annotate(paid=Subquery(paid.values("all")))
+        .order_by(*lookup.NEWEST_FIRST)
+    )
+
+
+def _order_about(words: str) -> Q:
+    if Order.objects.filter(numbered := Q(number_key=lookup.number_key(words))).exists():
+        return numbered
+    items = Line.objects.filter(Q(name__icontains=words) | Q(sku=words), order=OuterRef("pk"))
+    people = Customer.objects.filter(filters.customer_named(words))
+    return (
+        Q(number_key__contains=lookup.number_key(words)) | Q(customer__in=people) | Q(Exists(items))
+    )

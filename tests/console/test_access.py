@@ -1,0 +1,99 @@
+import re
+from uuid import uuid4
+
+import pytest
+from django.contrib.auth.models import Group
+from django.test import Client
+from django.urls import reverse
+
+from audit.models import Entry
+from support_agent.access.accounts import add_user
+from support_agent.console.urls import urlpatterns
+from tests.support.shop import signed_in, user
+
+pytestmark = pytest.mark.usefixtures("db")
+
+ALL = {"staff", "approver", "auditor", "admin"}
+CHAT, APPROVE = ALL - {"auditor"}, {"approver", "admin"}
+WHO_MAY = {
+    ("GET", "inbox status conversation events approvals approval refunds export attention"): ALL,
+    ("GET", "denials refund orders order customers customer overview policy"): ALL,
+    ("GET", "new_conversation refund_form"): CHAT,
+    ("POST", "new_conversation send assign quote act returned live_quote confirm_refund"): CHAT,
+    ("POST", "decide override resolve pause"): APPROVE,
+    ("GET", "import upload upload_report"): {"admin"},
+    ("POST", "policy import upload"): {"admin"},
+}
+ROUTES = [(m, name, who) for (m, names), who in WHO_MAY.items() for name in names.split()]
+
+
+def address(name):
+    [pattern] = [pattern for pattern in urlpatterns if pattern.name == name]
+    values = {"uuid": uuid4(), "int": 999, "slug": "x"}
+    return reverse(
+        name, args=[values[kind] for kind in re.findall(r"<(\w+):", str(pattern.pattern))]
+    )
+
+
+def test_the_table_above_covers_every_route():
+    own_account = {"sign_in", "sign_out", "password"}
+    assert {name for _, name, _ in ROUTES} == {
+        pattern.name for pattern in urlpatterns
+    } - own_account
+
+
+def test_every_page_stream_and_action_checks_the_role_on_the_server():
+    clients = {role: signed_in(role) for role in ALL}
+    clients["no role"] = signed_in("staff", "former")
+    user("former").groups.clear()
+    for method, name, who in ROUTES:
+        answers = {
+            role: c.generic(method, address(name)).status_code for role, c in clients.items()
+        }
+        assert {role for role, status in answers.items() if status != 403} == who, name
+        assert max(answers.values()) < 500
+        assert Client().generic(method, address(name)).url.startswith("/sign-in")
+
+
+def test_a_post_needs_its_csrf_token_and_pages_allow_only_our_own_code():
+    client = signed_in("admin")
+    policy = client.get("/")["Content-Security-Policy"]
+    assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
+    client.handler.enforce_csrf_checks = True
+    assert client.post("/policy/pause").status_code == 403
+
+
+def test_sign_in_is_throttled():
+    password, client = add_user("ann", "staff").password, Client()
+    wrong = [client.post("/sign-in", {"username": "ann", "password": "no"}) for _ in range(5)]
+    assert [answer.status_code for answer in wrong] == [200] * 4 + [429]
+    assert client.post("/sign-in", {"username": "ann", "password": password}).status_code == 429
+
+
+def test_people_change_their_password_and_it_is_logged():
+    old, new, client = add_user("ann", "staff").password, "a long new password", Client()
+    client.post("/sign-in", {"username": "ann", "password": old})
+    form = {"old_password": old, "new_password1": "short", "new_password2": "short"}
+    assert "too short" in client.post("/password", form).text
+    client.post("/password", {**form, "new_password1": new, "new_password2": new})
+    assert user("ann").check_password(new)
+    kinds = Entry.objects.order_by("seq").values_list("kind", flat=True)
+    assert list(kinds) == ["user.added", "user.signed_in", "user.password_changed"]
+
+
+def test_what_an_admin_does_to_an_account_is_logged():
+    page, admin = f"/admin/auth/user/{user().pk}", signed_in("admin")
+    promotion = {
+        "username": "staff",
+        "is_active": "on",
+        "groups": Group.objects.get(name="admin").pk,
+    }
+    admin.post(f"{page}/change/", promotion)
+    admin.post(
+        f"{page}/password/", dict.fromkeys(["password1", "password2"], "a long new password")
+    )
+    first, second = (
+        e.body.content for e in Entry.objects.filter(kind="user.changed").order_by("seq")
+    )
+    assert ('"roles":["admin"]' in first, "password" in second) == (True, True)
+    assert signed_in("auditor").get(f"{page}/change/").status_code == 403

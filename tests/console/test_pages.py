@@ -1,0 +1,325 @@
+import csv
+import html
+import io
+import re
+from uuid import uuid4
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from orders import approvals, policies
+from orders.models import PolicyVersion, Refund
+from support_agent.console.figures import Figures
+from support_agent.conversations import casework, heartbeats, intake
+from support_agent.conversations.models import Conversation
+from tests.support.factories import LineFactory, days_ago, lines
+from tests.support.shop import (
+    Chat,
+    add_order,
+    approve,
+    call_tool,
+    denial,
+    fresh,
+    later,
+    refund,
+    set_policy,
+    signed_in,
+    user,
+    work,
+)
+
+pytestmark = pytest.mark.usefixtures("db")
+
+POLICY = ("window_days = 30", '[limits.USD]\nautomatic = "100"')
+QUERIES = {
+    "/": 17,
+    "/?q=refund": 17,
+    "/status": 9,
+    "/conversations/new": 17,
+    "/conversations/{chat}": 32,
+    "/approvals/{held}": 28,
+    "/refunds": 14,
+    "/refunds.csv": 7,
+    "/refunds/attention": 11,
+    "/refunds/denied": 11,
+    "/refunds/{held}": 15,
+    "/orders": 12,
+    "/orders/{order}": 20,
+    "/orders/{order}/refund": 13,
+    "/customers": 11,
+    "/customers/{customer}": 18,
+    "/overview": 17,
+    "/policy": 10,
+    "/password": 9,
+}
+
+
+def rows(page):
+    return re.findall(r'id="row-([\w-]+)"', page.text)
+
+
+def test_each_page_makes_a_fixed_number_of_queries_however_many_rows_there_are():
+    order = add_order(lines=lines("1", "200", quantity=50))
+    chat, client = Chat(order.customer, user()), signed_in("admin")
+
+    def grow(n):
+        set_policy(f"# {n}\n{POLICY[0]}", POLICY[1])
+        chat.say("Refund one of line 1 on A-8821")
+        chat.say("yes")
+        casework.add_note(chat.id, "Seen", by=user(f"colleague{n}", "staff"), nonce=uuid4())
+        approve(refund(units={"2": 1}))
+        add_order(id=f"late{n}", delivered_at=days_ago(40))
+        denial(f"late{n}")
+        add_order(id=f"manual{n}", customer__id=f"C{n}", gateway="manual")
+        refund(f"manual{n}")
+        return refund(units={"2": 1})
+
+    def measure():
+        counts = {}
+        for page in QUERIES:
+            with CaptureQueriesContext(connection) as queries:
+                assert client.get(page.format(**keys)).status_code == 200, page
+            counts[page] = len(queries)
+        return counts
+
+    keys = {"chat": chat.id, "order": order.pk, "customer": order.customer_id, "held": grow(0).pk}
+    few = measure()
+    for n in range(1, 4):
+        grow(n)
+    assert few == measure()
+    assert few == QUERIES
+
+
+def test_an_empty_install_says_what_to_do_first():
+    client = signed_in("admin")
+    page = client.get("/").text
+    assert all(step in page for step in ("Import your orders", "Set a policy", "Choose a model"))
+    simple = [page for page in QUERIES if "{" not in page]
+    assert {client.get(page).status_code for page in [*simple, "/approvals"]} == {200}
+
+
+def test_banners_say_what_is_not_real_or_not_running(settings):
+    def banners():
+        page = signed_in("staff").get("/status").text
+        return [
+            w for w in ("No worker", "are paused", "Rules planner", "Sandbox gateway") if w in page
+        ]
+
+    assert banners() == ["No worker", "Rules planner"]
+    settings.MODEL = "anthropic"
+    heartbeats.beat(uuid4())
+    add_order()
+    policies.set_paused(True, by=user("approver"))
+    assert banners() == ["are paused", "Sandbox gateway"]
+    with later(seconds=30):
+        assert "No worker" in banners()
+
+
+def test_queues_search_and_casework():
+    client, order = signed_in("staff"), add_order()
+    asked, held = Chat(), Chat(order.customer)
+    asked.say("My Überraschung needs a real person")
+    for words in ("Refund the headphones", "yes"):
+        held.say(words)
+    call_tool("get_order", {"order_id": "A-8821"})
+
+    def listed(**query):
+        return {key for key in (asked, held) if str(key.id) in rows(client.get("/", query))}
+
+    assert len(rows(client.get("/"))) == 2
+    assert [listed(queue=q) for q in ("mine", "person", "approval")] == [set(), {asked}, {held}]
+    assert [listed(q=q) for q in ("a-8821", "maya", "überraschung person", "%")] == [
+        *({held}, {held}, {asked}, set())
+    ]
+    client.post(f"/conversations/{asked.id}/assign", {"to": "staff"})
+    assert listed(queue="mine") == {asked}
+    client.post(f"/conversations/{asked.id}/close")
+    assert listed(queue="mine") | listed(queue="person") == set()
+    client.post(f"/conversations/{asked.id}/reopen")
+    assert listed(queue="mine") == {asked}
+
+
+def test_the_inbox_is_paged():
+    made, client = {str(Chat().id) for _ in range(31)}, signed_in("staff")
+    first, second = (rows(client.get("/", {"page": n})) for n in (1, 2))
+    assert (len(first), {*first, *second}) == (30, made)
+
+
+def test_a_form_sent_twice_counts_once_and_a_note_stays_with_staff(claude):
+    client, form = signed_in("staff"), {"nonce": uuid4(), "text": "Hello"}
+    assert len({client.post("/conversations/new", form).url for _ in range(2)}) == 1
+    key = Conversation.objects.get().pk
+    for mode, text in [("note", "Seems odd")] * 2 + [("message", "Again")] * 2:
+        client.post(f"/conversations/{key}/send", {**form, "mode": mode, "text": text})
+    claude.will("One", "Two")
+    work()
+    page = client.get(f"/conversations/{key}").text
+    assert (page.count("Seems odd"), len(claude.requests)) == (1, 2)
+    assert "Seems odd" not in str(claude.requests)
+
+
+def test_a_quote_is_confirmed_once_or_cancelled():
+    set_policy()
+    client, chat = signed_in("staff"), Chat(add_order(lines=lines("10", quantity=3)).customer)
+
+    def quote():
+        chat.say("Refund one of line 1 on A-8821")
+        chat.say("1")
+        [address] = re.findall(
+            r'action="([^"]+/quotes/\d+)"', client.get(f"/conversations/{chat.id}").text
+        )
+        return address
+
+    cancelled = quote()
+    for answer in ("cancel", "confirm"):
+        client.post(cancelled, {"answer": answer})
+    assert Refund.objects.count() == 0
+    confirmed = quote()
+    for _ in range(2):
+        client.post(confirmed, {"answer": "confirm"})
+    chat.say("yes")
+    assert [(r.status, r.requested_by) for r in Refund.objects.all()] == [("succeeded", user())]
+
+
+def test_a_refund_by_hand_passes_the_same_gate_and_is_logged_the_same_way():
+    set_policy(*POLICY)
+    order, client = add_order(lines=lines("60", quantity=2)), signed_in("staff")
+    page = f"/orders/{order.pk}/refund"
+    form = {"nonce": uuid4(), "reason": "damaged", f"line-{order.lines.get().pk}": "2"}
+    assert "Will need approval" in client.post(f"{page}/quote", form).text
+    client.post(f"{page}/confirm", {**form, "expected_amount": "60.00"})
+    assert Refund.objects.count() == 0
+    for _ in range(2):
+        client.post(f"{page}/confirm", {**form, "expected_amount": "120.00"})
+    made = Refund.objects.get()
+    assert (made.status, made.amount) == ("needs_approval", 12000)
+    assert made.stream.entries.get(kind="tool.called").actor == f"user:{user().pk}"
+    goodwill = {"kind": "goodwill", "reason": "goodwill", "amount": "1,5"}
+    assert "Write the amount like 5.00" in client.post(f"{page}/quote", goodwill).text
+
+
+def test_approvals_come_oldest_first_and_the_second_to_decide_is_told_who_was_first():
+    add_order(lines=lines("1", "2"))
+    older, newer = refund(units={"1": 1}), refund(units={"2": 1})
+    ann, bob = signed_in("approver", "ann"), signed_in("approver", "bob")
+    assert rows(ann.get("/approvals", follow=True)) == [older.pk, newer.pk]
+    ann.post(f"/approvals/{older.pk}/decide", {"verdict": "approve"})
+    page = bob.post(f"/approvals/{older.pk}/decide", {"verdict": "reject"}, follow=True)
+    assert "ann has already approved this refund" in page.text
+
+
+def test_a_manual_refund_stays_processing_until_a_person_marks_it_paid():
+    set_policy()
+    add_order(gateway="manual")
+    made, client = refund(), signed_in("approver")
+    work()
+    assert "Waiting to be paid by hand" in client.get("/refunds/attention").text
+    assert fresh(made).status == "processing"
+    client.post(f"/payouts/{made.parts[0].pk}", {"act": "mark_paid", "reference": "TX-9"})
+    assert (fresh(made).status, made.parts[0].gateway_id) == ("succeeded", "TX-9")
+    assert made.stream.entries.get(kind="payout.resolved").actor == f"user:{user('approver').pk}"
+
+
+def test_a_denial_is_overridden_from_its_conversation():
+    set_policy(*POLICY)
+    add_order(delivered_at=days_ago(40))
+    denial()
+    client = signed_in("approver")
+    page = client.get(f"/conversations/{Conversation.objects.get().pk}").text
+    client.post(re.search(r'action="([^"]+/override)"', page)[1], {"comment": "Fair"})
+    assert Refund.objects.get().status == "succeeded"
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", 'a";=1'])
+def test_customers_text_cannot_become_a_formula_in_the_export(text):
+    set_policy()
+    add_order(customer__name=text)
+    refund(everything=True, note=text)
+    data = b"".join(signed_in("auditor").get("/refunds.csv").streaming_content).decode("utf-8-sig")
+    [row] = csv.DictReader(io.StringIO(data))
+    assert (row["amount"], row["gateway"]) == ("79.00", "sandbox")
+    assert row["note"] == (text if text.startswith("a") else f"'{text}")
+    assert row["customer"][0] in "'a"
+
+
+def test_a_policy_is_checked_and_backtested_before_it_can_be_activated():
+    set_policy(*POLICY)
+    add_order()
+    refund()
+    client, source = signed_in("admin"), '[limits.USD]\r\nautomatic = "5"'
+    assert (
+        "Unknown key windo"
+        in client.post("/policy", {"source": "windo = 1", "act": "activate"}).text
+    )
+    page = client.post("/policy", {"source": source, "act": "activate", "checked": "other"}).text
+    assert ("1 of 1" in page, "+$79.00" in page, PolicyVersion.objects.count()) == (True, True, 1)
+    client.post("/policy", {"source": source, "act": "activate", "checked": source})
+    assert policies.active_version().created_by == user("admin")
+
+
+def test_orders_and_customers_are_searched_and_lead_to_their_conversations():
+    order, client = add_order(), signed_in("auditor")
+    add_order(id="B", customer__id="U-2", customer__name="Other", lines=[LineFactory(name="Mug")])
+    chat = Chat()
+    chat.say("Where is A-8821?")
+    for words in ("#8821", "maya", "headph"):
+        assert [o.pk for o in client.get("/orders", {"q": words}).context["page"]] == [order.pk]
+    assert list(client.get("/customers", {"q": "U-117@"}).context["page"]) == [order.customer]
+    for page in (f"/orders/{order.pk}", f"/customers/{order.customer_id}"):
+        assert str(chat.id) in client.get(page).text
+
+
+def test_each_figure_of_the_overview_is_right_and_links_to_its_rows(claude):
+    set_policy(*POLICY)
+    add_order(lines=lines("10", "200", "300"))
+    add_order(id="late", delivered_at=days_ago(40))
+    with later(days=-10):
+        intake.start_conversation("api", "Too old to count")
+        Conversation.objects.get().runs.update(due_at=None)
+    claude.will("Hello")
+    Chat().say("Hi")
+    refund(units={"1": 1}, reason="damaged")
+    first, second = refund(units={"2": 1}), refund(units={"3": 1})
+    denial("late")
+    Refund.objects.filter(pk=first.pk).update(created_at=days_ago(30 / 1440))
+    approve(first)
+    approvals.reject(second.pk, by=user("approver"))
+    work()
+
+    figures, client = Figures(7), signed_in("staff")
+    assert (figures.conversations.value, figures.unaided.value, figures.tokens.value) == (
+        4,
+        50,
+        120,
+    )
+    assert {f.label: f.value for f in figures.outcomes} == {
+        "Refunded": 2,
+        "Rejected": 1,
+        "Denied by policy": 1,
+    }
+    assert [(m["currency"], m["amount"], m["sandbox"]) for m in figures.money] == [
+        ("USD", 21000, True)
+    ]
+    assert [f.value for f in figures.waits] == [1, 1, 0, 0, 0]
+
+    counted = [figures.conversations, *figures.outcomes, *figures.reasons, *figures.waits]
+    expected = {f.link: f.value for f in [*counted, figures.conversations_by_day[-1]]}
+    expected |= {figures.unaided.link: 2, figures.tokens.link: 1, figures.money[0]["link"]: 2}
+    page = html.unescape(client.get("/overview", {"days": 7}).text)
+    for link, count in expected.items():
+        assert (f'"{link}"' in page, client.get(link).context["page"].paginator.count) == (
+            True,
+            count,
+        )
+
+
+def test_a_long_list_is_counted_only_so_far_and_can_still_be_paged_to_its_end(monkeypatch):
+    monkeypatch.setattr("support_agent.console.filters.PAGE_SIZE", 1)
+    monkeypatch.setattr("support_agent.console.filters.MAX_COUNTED", 2)
+    for n in range(5):
+        add_order(id=f"N-{n}")
+    client = signed_in("staff")
+
+    assert "1–1 of 2+" in client.get("/orders").text
+    assert "5–5 of 5" in client.get("/orders", {"page": 5}).text

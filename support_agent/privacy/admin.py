@@ -1,0 +1,80 @@
+from typing import Any, cast
+
+from django.contrib import admin, messages
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from audit.admin import ReadOnlyAdmin
+from orders.errors import InvalidRequest, ShopError
+from orders.models import Customer
+from support_agent.access.roles import Ability, abilities_of
+from support_agent.conversations.models import Conversation
+from support_agent.privacy import erasing, holds, preview, traces
+from support_agent.privacy.models import LegalHold
+
+LISTED = 50
+
+
+@admin.register(Customer)
+class CustomerAdmin(ReadOnlyAdmin):
+    """Erasure and legal holds. Django's own history is bypassed, since it would keep the name."""
+
+    list_display = ["shop_id", "name", "email", "on_hold"]
+    list_filter = [("legal_hold", admin.EmptyFieldListFilter)]
+    list_select_related = ["legal_hold"]
+    search_fields = ["shop_id", "name", "email"]
+    ordering = ["-pk"]
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return Ability.MANAGE in abilities_of(request.user)
+
+    @admin.display(description="Legal hold")
+    def on_hold(self, customer: Customer) -> str:
+        return "Yes" if hasattr(customer, "legal_hold") else ""
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if not (customer := self.get_object(request, object_id)):
+            raise Http404
+        if request.method != "POST":
+            return self._page(request, customer)
+        try:
+            messages.success(request, _act(request, customer))
+        except ShopError as error:
+            messages.error(request, str(error))
+        return redirect(request.path)
+
+    def _page(self, request: HttpRequest, customer: Customer) -> HttpResponse:
+        found = traces.find(traces.records_of(customer.shop_id))
+        conversations = Conversation.objects.filter(pk__in=found.conversations)
+        context = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "title": f"Personal data of {customer}",
+            "customer": customer,
+            "erased": customer.erased_names.first(),
+            "hold": LegalHold.objects.filter(customer=customer).first(),
+            "found": found,
+            "counts": preview.counts(found),
+            "conversations": conversations.order_by("-created_at")[:LISTED],
+            "obstacles": list(erasing.obstacles(found)),
+        }
+        return render(request, "admin/orders/customer/personal_data.html", context)
+
+
+def _act(request: HttpRequest, customer: Customer) -> str:
+    by = cast(User, request.user)
+    match request.POST.get("act"):
+        case "hold":
+            holds.place(customer, request.POST.get("reason", ""), by=by)
+            return "The legal hold is in place."
+        case "lift":
+            holds.lift(customer, by=by)
+            return "The legal hold is lifted."
+        case "erase" if request.POST.get("confirm", "").strip() == customer.shop_id:
+            erasing.erase_customer(customer.shop_id, by=by)
+            return "Erased. Their orders and refunds remain, under a blank record."
+    raise InvalidRequest("Nothing was erased. Type the customer's id to confirm.")

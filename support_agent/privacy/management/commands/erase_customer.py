@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from orders.errors import ShopError
+from support_agent.privacy import erasing, preview, traces
+
+
+class Command(BaseCommand):
+    help = "Erase a customer's personal data for good. Without --yes, only show what would go."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("id", help="the customer's id or email")
+        parser.add_argument("--yes", action="store_true", help="do it; this cannot be undone")
+
+    def handle(self, *args: Any, id: str, yes: bool, **options: Any) -> None:
+        try:
+            found = traces.find(traces.records_of(id))
+            for what, count in preview.counts(found).items():
+                self.stdout.write(f"{count:>6}  {what}")
+            if not yes:
+                raise ShopError(" ".join(erasing.obstacles(found)) or "Add --yes to erase these.")
+            erasing.erase_customer(id)
+        except ShopError as error:
+            raise CommandError(f"Nothing was erased. {error}") from None
+        self.stdout.write("Erased. Their orders and refunds remain, under a blank record.")

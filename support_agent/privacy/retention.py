@@ -1,0 +1,30 @@
+"""Erasing content that has outlived the retention period. Orders and customers are left alone."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Exists, F, OuterRef
+from django.utils import timezone
+
+from audit.models import Entry
+from orders.models import Customer
+from support_agent.conversations.models import Conversation
+from support_agent.privacy import erasing, traces
+from support_agent.webhooks.models import Delivery
+
+BATCH = 500
+
+
+def erase_old_content() -> None:
+    if not settings.RETENTION_DAYS:
+        return
+    cutoff = timezone.now() - timedelta(days=settings.RETENTION_DAYS)
+    recent = Entry.objects.filter(stream=OuterRef("pk"), at__gte=cutoff)
+    old = Conversation.objects.filter(~Exists(recent), updated_at__lt=cutoff, needs_person="")
+    old = old.exclude(erased__length=F("stream__length"))
+    events = Delivery.objects.filter(received_at__lt=cutoff, due_at=None).exclude(body="")
+    held = traces.deliveries_of(list(Customer.objects.filter(legal_hold__isnull=False)), events)
+    old = old.exclude(deliveries__in=held)
+    while keys := list(erasing.idle(old).values_list("pk", flat=True)[:BATCH]):
+        erasing.erase_if_idle(keys, old, "retention")
+    erasing.erase_deliveries(events.filter(conversation=None).exclude(pk__in=held))

@@ -1,0 +1,12 @@
+from support_agent.celery import app
+from support_agent.privacy import erasing, retention
+
+
+@app.task
+def erase_old_content() -> None:
+    retention.erase_old_content()
+
+
+@app.task
+def follow_up(erasure_id: int) -> None:
+    erasing.follow_up(erasure_id)

@@ -1,0 +1,25 @@
+from typing import cast
+
+from django.contrib import admin
+from django.views.generic import RedirectView
+
+from support_agent.access.site import AdminSite
+from support_agent.review import views
+
+site = cast(AdminSite, admin.site)
+to_conversations = RedirectView.as_view(pattern_name="admin:audit_conversations")
+
+site.add_page("", to_conversations, "home")
+site.add_page("conversations/", views.conversations, "conversations", "Conversations")
+site.add_page("conversations/export/", views.export_found, "export_found")
+site.add_page("refunds/", views.refunds, "refunds", "Refunds")
+site.add_page("refunds/<slug:key>/", views.refund, "refund")
+site.add_page("activity/", views.activity, "activity", "Activity")
+site.add_page("status/", views.status, "status", "Status")
+site.add_page("stream/<uuid:key>/review/", views.review, "review")
+site.add_page("stream/<uuid:key>/export/", views.export, "export")
+# Where the admin keeps any model's pages.
+site.add_page("stream/", to_conversations, "stream_changelist")
+site.add_page("stream/<uuid:key>/change/", views.timeline, "stream_change")
+site.add_page("stream/<uuid:key>/delete/", views.refuse_change, "stream_delete")
+site.add_page("stream/add/", views.refuse_change, "stream_add")

@@ -1,0 +1,202 @@
+"""Finding conversations and refunds, for the reviewer's pages and for exports alike."""
+
+import json
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from audit import format, log
+from audit.models import Entry
+from orders import money
+from orders.lookup import number_key
+from orders.models import Customer, Order, Refund
+from support_agent.agent.context import Kind
+from support_agent.conversations.models import Conversation
+from support_agent.review.timeline import FAILURES, MISTAKES
+
+FLAGGED, SIGNED_OFF = "review.flagged", "review.signed_off"
+REVIEWS = {FLAGGED: "Flagged", SIGNED_OFF: "Signed off"}
+OUTCOMES = {
+    "answered": "Answered",
+    "handed_off": "Handed off",
+    **{status: f"Refund: {label.lower()}" for status, label in Refund.Status.choices},
+    "denied": "Refund: denied",
+    "model_mistake": "A model’s mistake",
+    "tool_failure": "A tool failure",
+    "erased": "Erased",
+    "flagged": "Flagged",
+    "signed_off": "Signed off",
+    "unreviewed": "Not reviewed",
+}
+
+
+def _day_field(label: str) -> forms.DateField:
+    widget = forms.DateInput({"type": "date"})
+    return forms.DateField(label=label, required=False, input_formats=["%Y-%m-%d"], widget=widget)
+
+
+def _amount_field(label: str) -> forms.DecimalField:
+    return forms.DecimalField(
+        label=label, required=False, min_value=0, max_value=10**12, decimal_places=3
+    )
+
+
+class Search(forms.Form):
+    order = forms.CharField(required=False, max_length=250)
+    customer = forms.CharField(required=False, max_length=320, help_text="Id, email or name")
+    refund = forms.CharField(required=False, max_length=255, help_text="Our id or the gateway's")
+    tool = forms.CharField(required=False, max_length=100)
+    outcome = forms.ChoiceField(required=False, choices={"": "Any", **OUTCOMES})
+    person = forms.CharField(required=False, max_length=150, help_text="A staff user's name")
+    min_amount = _amount_field("Amount from")
+    max_amount = _amount_field("Amount to")
+    since = _day_field("From")
+    until = _day_field("To")
+
+    def clean(self) -> dict[str, Any]:
+        for name in ("since", "until"):
+            if (day := self.cleaned_data.get(name)) and not 1970 <= day.year < 9000:
+                self.add_error(name, "Enter a date from 1970 on, as YYYY-MM-DD.")
+        return self.cleaned_data
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value not in ("", None)}
+
+    def conversations(self) -> QuerySet[Conversation]:
+        """Newest first, each with its latest `review`."""
+        found = _reviewed(Conversation.objects.all())
+        for name, value in self.given.items():
+            found = found.filter(_of_conversation(name, value) or _with_refund(name, value))
+        if amounts := self._amounts():
+            found = found.filter(pk__in=Refund.objects.filter(amounts).values("stream"))
+        return found.order_by("-created_at", "-pk")
+
+    def refunds(self) -> QuerySet[Refund]:
+        found = Refund.objects.filter(self._amounts())
+        for name, value in self.given.items():
+            if own := _of_refund(name, value):
+                found = found.filter(own)
+            elif about := _of_conversation(name, value):
+                matching = _reviewed(Conversation.objects.all()).filter(about)
+                found = found.filter(stream__in=matching.values("pk"))
+        return found.order_by("-created_at", "-pk")
+
+    def _amounts(self) -> Q:
+        """In each refund's own currency."""
+        low, high = self.given.get("min_amount"), self.given.get("max_amount")
+        if low is None and high is None:
+            return Q()
+
+        def between(digits: int) -> Q:
+            least = int(((low or Decimal(0)) * 10**digits).to_integral_value("ROUND_CEILING"))
+            most = money.MAX_MINOR_UNITS if high is None else int(high * 10**digits)
+            return Q(amount__range=(least, most))
+
+        found = ~Q(currency__in=list(money.DIGITS)) & between(2)
+        for digits in sorted(set(money.DIGITS.values())):
+            currencies = [code for code, places in money.DIGITS.items() if places == digits]
+            found |= Q(currency__in=currencies) & between(digits)
+        return found
+
+
+def _reviewed(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
+    reviews = Entry.objects.filter(stream=OuterRef("pk"), kind__startswith="review.")
+    return conversations.annotate(review=Subquery(reviews.order_by("-seq").values("kind")[:1]))
+
+
+def _of_refund(name: str, value: Any) -> Q:
+    match name:
+        case "order":
+            return Q(order__in=_orders(value))
+        case "customer":
+            return Q(order__customer__in=_customers(value))
+        case "refund":
+            paid_as = Refund.objects.filter(payouts__gateway_id=value)
+            return Q(pk=value) | Q(pk__in=paid_as.values("pk"))
+        case "outcome" if value in Refund.Status.values:
+            return Q(status=value)
+        case "since":
+            return Q(created_at__gte=_midnight(value))
+        case "until":
+            return Q(created_at__lt=_midnight(value + timedelta(days=1)))
+    return Q()
+
+
+def _with_refund(name: str, value: Any) -> Q:
+    own = _of_refund(name, value)
+    return own and Q(pk__in=Refund.objects.filter(own).values("stream"))
+
+
+def _of_conversation(name: str, value: Any) -> Q:
+    match name:
+        # Through its refunds too, which outlast an erasure.
+        case "order":
+            return _linked(orders__in=_orders(value)) | _with_refund(name, value)
+        case "customer":
+            return _linked(customers__in=_customers(value)) | _with_refund(name, value)
+        case "tool":
+            return _calls(f'"name":{json.dumps(value, ensure_ascii=False)}')
+        case "person":
+            people = User.objects.filter(username__iexact=value).values_list("pk", flat=True)
+            return _with_entry(Q(actor__in=[log.actor_of(key) for key in people]))
+        case "outcome":
+            return _of_outcome(value)
+        case "since":
+            return Q(updated_at__gte=_midnight(value))
+        case "until":
+            return Q(created_at__lt=_midnight(value + timedelta(days=1)))
+    return Q()
+
+
+def _of_outcome(outcome: str) -> Q:
+    incomplete = Q(kind=Kind.MODEL_REPLIED, body__content__contains='"stop":"incomplete"')
+    denials = Q(kind="refund.decided", body__content__contains='"outcome":"deny"')
+    return {
+        "answered": Q(handed_off=False),
+        "handed_off": Q(handed_off=True),
+        "denied": _with_entry(denials | Q(kind="refund.denied")),
+        "model_mistake": _errors(MISTAKES) | _with_entry(incomplete | Q(kind=Kind.REPLY_WITHHELD)),
+        "tool_failure": _errors(FAILURES),
+        "erased": _with_entry(Q(kind=format.ERASED)),
+        "flagged": Q(review=FLAGGED),
+        "signed_off": Q(review=SIGNED_OFF),
+        "unreviewed": Q(review__isnull=True),
+    }.get(outcome, Q())
+
+
+def _errors(kinds: tuple[str, ...]) -> Q:
+    return _calls(*(f'"error":{{"kind":"{kind}"' for kind in kinds))
+
+
+def _calls(*fragments: str) -> Q:
+    """Content is compact JSON. Inside a string its quotes are escaped, so words cannot match."""
+    holds = Q(*(Q(body__content__contains=text) for text in fragments), _connector=Q.OR)
+    kinds = (Kind.TOOL_REFUSED, Kind.TOOL_CALLED, Kind.TOOL_FINISHED)
+    return _with_entry(holds & Q(kind__in=kinds))
+
+
+def _with_entry(condition: Q) -> Q:
+    return Q(pk__in=Entry.objects.filter(condition).values("stream"))
+
+
+def _linked(**relation: Any) -> Q:
+    return Q(pk__in=Conversation.objects.filter(**relation).values("pk"))
+
+
+def _orders(number: str) -> QuerySet[Order]:
+    return Order.objects.filter(number_key=number_key(number))
+
+
+def _customers(words: str) -> QuerySet[Customer]:
+    named = Q(shop_id=words) | Q(email_key=words.casefold()) | Q(name__icontains=words)
+    return Customer.objects.filter(named)
+
+
+def _midnight(day: date) -> datetime:
+    return timezone.make_aware(datetime.combine(day, time.min))

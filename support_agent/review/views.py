@@ -1,0 +1,232 @@
+"""The reviewer's pages. The admin site lets in only those who may audit."""
+
+import io
+import tempfile
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.contrib import admin, messages
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_POST, require_safe
+
+from audit import keys, log
+from audit.checkpoints import Invalid
+from audit.health import health
+from audit.models import Entry, Stream
+from audit.publishing import Alarm
+from audit.rows import stored
+from audit.verification import restores, standing
+from orders import money
+from orders.errors import InvalidRequest
+from orders.models import Refund
+from support_agent.conversations.intake import clean_text
+from support_agent.conversations.models import Conversation
+from support_agent.review import exporting, reads
+from support_agent.review.refund_story import story_of
+from support_agent.review.search import FLAGGED, REVIEWS, SIGNED_OFF, Search
+from support_agent.review.sentences import Names, sentence
+from support_agent.review.timeline import Line, Timeline, entries_of
+
+PER_PAGE = 50
+# A system stream never ends, so its page shows only this many of its latest entries.
+LATEST = 200
+SUBJECTS = {
+    "user.sign": "Sign-ins",
+    "user.": "Users and roles",
+    "token.": "Tokens",
+    "webhook": "Webhooks",
+    "policy.": "Policy",
+    "refunds.": "Pauses",
+    "log.": "Reads, exports and the log itself",
+    "gateway.": "Gateway news",
+}
+
+
+class ActivityFilter(forms.Form):
+    subject = forms.ChoiceField(required=False, choices={"": "Any", **SUBJECTS})
+    person = forms.ModelChoiceField(
+        User.objects.order_by("username"), required=False, empty_label="Anyone"
+    )
+    before = forms.IntegerField(
+        required=False, min_value=0, max_value=2**62, widget=forms.HiddenInput
+    )
+
+
+def _page(request: HttpRequest, name: str, title: str, **context: Any) -> HttpResponse:
+    context = {**admin.site.each_context(request), "title": title, "health": health(), **context}
+    page = render_to_string(f"admin/review/{name}.html", context, request)
+    # The log keeps whatever it was given, even half a character.
+    return HttpResponse(page.encode("utf-8", "backslashreplace"))
+
+
+@require_safe
+def conversations(request: HttpRequest) -> HttpResponse:
+    form = Search(request.GET)
+    found = form.conversations() if form.is_valid() else Conversation.objects.none()
+    shown = found.select_related("customer", "order").prefetch_related("stream__refunds")
+    page = Paginator(shown.defer("search_text"), PER_PAGE).get_page(request.GET.get("page"))
+    rows = [
+        (row, REVIEWS.get(vars(row)["review"]), [(r, _amount(r)) for r in row.stream.refunds.all()])
+        for row in page
+    ]
+    reads.record(request.user.pk, "searched", list="conversations", by=list(form.given))
+    return _page(request, "conversations", "Conversations", form=form, page=page, rows=rows)
+
+
+@require_safe
+def refunds(request: HttpRequest) -> HttpResponse:
+    form = Search(request.GET)
+    found = form.refunds() if form.is_valid() else Refund.objects.none()
+    shown = found.select_related("order__customer", "requested_by")
+    page = Paginator(shown, PER_PAGE).get_page(request.GET.get("page"))
+    rows = [(row, _amount(row)) for row in page]
+    reads.record(request.user.pk, "searched", list="refunds", by=list(form.given))
+    return _page(request, "refunds", "Refunds", form=form, page=page, rows=rows)
+
+
+def _amount(refund: Refund) -> str:
+    return money.with_code(refund.amount, refund.currency)
+
+
+def timeline(request: HttpRequest, key: UUID) -> HttpResponse:
+    if request.method not in ("GET", "HEAD"):
+        raise PermissionDenied
+    stream = get_object_or_404(Stream, id=key)
+    reads.record(request.user.pk, "read", conversation=str(key))
+    return _timeline(request, stream)
+
+
+def _timeline(request: HttpRequest, stream: Stream, note: str = "") -> HttpResponse:
+    hidden = max(stream.length - LATEST, 0) if stream.name else 0
+    latest = Entry.objects.filter(stream=stream, seq__gt=hidden).order_by("seq")
+    entries = list(stored(latest)) if hidden else entries_of(stream.id)
+    return _page(
+        request,
+        "timeline",
+        str(stream),
+        stream=stream,
+        conversation=Conversation.objects.filter(pk=stream.id).first(),
+        refunds=[(refund, _amount(refund)) for refund in stream.refunds.order_by("created_at")],
+        standing=standing(stream.id),
+        review=next((REVIEWS[e.kind] for e in reversed(entries) if e.kind in REVIEWS), None),
+        rows=Timeline(entries, Names()).rows,
+        hidden=hidden,
+        note=note,
+    )
+
+
+def refuse_change(request: HttpRequest, key: UUID | None = None) -> HttpResponse:
+    raise PermissionDenied
+
+
+@require_POST
+def review(request: HttpRequest, key: UUID) -> HttpResponse:
+    """The note is an entry of the conversation, so that it is erased with it."""
+    stream = get_object_or_404(Stream, id=key, name="")
+    note = request.POST.get("note", "")
+    try:
+        kind = {"flag": FLAGGED, "sign_off": SIGNED_OFF}.get(request.POST.get("act", ""))
+        if not kind:
+            raise InvalidRequest("Choose to flag it or to sign it off.")
+        if kind == SIGNED_OFF and standing(key).faults:
+            raise InvalidRequest("A conversation that does not verify can only be flagged.")
+        log.record(key, kind, {"text": clean_text(note, "The note")}, log.actor_of(request.user.pk))
+    except InvalidRequest as error:
+        messages.error(request, str(error))
+        reads.record(request.user.pk, "read", conversation=str(key))
+        return _timeline(request, stream, note)
+    messages.success(request, f"{REVIEWS[kind]}. Your note is in the log.")
+    return redirect("admin:audit_stream_change", key)
+
+
+@require_safe
+def refund(request: HttpRequest, key: str) -> HttpResponse:
+    shown = get_object_or_404(Refund.objects.select_related("order__customer"), pk=key)
+    reads.record(request.user.pk, "read", conversation=str(shown.stream_id), refund=key)
+    return _page(
+        request,
+        "refund",
+        f"Refund of {_amount(shown)} on order {shown.order}",
+        refund=shown,
+        story=story_of(shown),
+        standing=standing(shown.stream_id),
+    )
+
+
+@require_POST
+def export(request: HttpRequest, key: UUID) -> HttpResponseBase:
+    stream = get_object_or_404(Stream, id=key)
+    if request.POST.get("format") == "jsonl":
+        return _json_lines(request, [key], f"audit-{key}.jsonl")
+    try:
+        made = exporting.bundle(stream, request.user.pk)
+    except (Alarm, Invalid) as error:
+        messages.error(request, f"No bundle can be made. {error}")
+        return redirect("admin:audit_stream_change", key)
+    return FileResponse(io.BytesIO(made), as_attachment=True, filename=f"evidence-{key}.html")
+
+
+@require_POST
+def export_found(request: HttpRequest) -> HttpResponseBase:
+    if not (form := Search(request.GET)).is_valid():
+        messages.error(request, "Nothing was exported: the search is not valid.")
+        return redirect("admin:audit_conversations")
+    found = form.conversations().reverse().values_list("pk", flat=True)
+    return _json_lines(request, list(found), "audit.jsonl")
+
+
+def _json_lines(request: HttpRequest, streams: Iterable[UUID], name: str) -> FileResponse:
+    # Through a file, so that no connection waits on a slow download.
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.writelines(exporting.json_lines(streams, request.user.pk))
+    file.seek(0)
+    return FileResponse(file, as_attachment=True, filename=name, content_type="application/jsonl")
+
+
+@require_safe
+def activity(request: HttpRequest) -> HttpResponse:
+    form = ActivityFilter(request.GET)
+    named = Stream.objects.exclude(name="")
+    found = Entry.objects.filter(stream__in=named).order_by("-pk")
+    found = found.filter(_activity(**form.cleaned_data)) if form.is_valid() else found.none()
+    ids = list(found.values_list("pk", flat=True)[: PER_PAGE + 1])
+    entries = list(stored(Entry.objects.filter(pk__in=ids[:PER_PAGE]).order_by("-pk")))
+    streams, names = named.in_bulk({entry.stream for entry in entries}), Names()
+    rows = [(e, streams[e.stream], Line(sentence(e, names), [e])) for e in entries]
+    reads.record(request.user.pk, "browsed")
+    older = ids[PER_PAGE - 1] if ids[PER_PAGE:] else None
+    return _page(request, "activity", "Activity", form=form, rows=rows, older=older)
+
+
+def _activity(subject: str, person: User | None, before: int | None) -> Q:
+    found = Q(kind__startswith=subject)
+    if subject == "user.":
+        found &= ~Q(kind__startswith="user.sign")
+    elif subject == "webhook":
+        found |= Q(kind__startswith="delivery.")
+    if person:
+        actor = log.actor_of(person.pk)
+        found &= Q(actor=actor) | Q(stream__name=actor)
+    return found if before is None else found & Q(pk__lt=before)
+
+
+@require_safe
+def status(request: HttpRequest) -> HttpResponse:
+    return _page(
+        request,
+        "status",
+        "Status of the audit log",
+        key=keys.signers()[-1].key,
+        store=settings.AUDIT_CHECKPOINTS,
+        restores=restores(),
+    )

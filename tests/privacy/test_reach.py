@@ -1,0 +1,142 @@
+"""An erasure reaches all that is one person's, and nothing that is another's."""
+
+import json
+
+import pytest
+
+from orders import resolving
+from orders.errors import Conflict
+from orders.models import Customer, OutsideRefund, Payout
+from support_agent.conversations.models import Conversation
+from support_agent.privacy import erasing, holds, matching, retention, traces
+from support_agent.webhooks import processing
+from support_agent.webhooks.endpoints import add_endpoint
+from support_agent.webhooks.models import Delivery
+from tests.support.factories import lines
+from tests.support.shop import (
+    Chat,
+    add_order,
+    approve,
+    deliver,
+    every_stored_text,
+    fresh,
+    later,
+    left,
+    refund,
+    user,
+    work,
+)
+
+pytestmark = pytest.mark.usefixtures("db")
+
+ANN = {"id": "U-1", "name": "Ann Lee", "email": "ann@example.co"}
+
+
+def other(name="Bo Yu", email="bo@example.org"):
+    return add_order(id="B-2222", customer={"id": "V-2", "name": name, "email": email}).customer
+
+
+@pytest.mark.parametrize(
+    ("erased", "name", "email"),
+    [
+        ("Ann Lee", "Mary Ann Lee", "m@example.org"),
+        ("Ann Lee", "Bo Yu", "mary.ann@example.co"),
+        ("Ann Lee", "Cy Do", "ann@example.co.uk"),
+        ("José", "JOSÉ García", "g@example.org"),
+        ("José", "Josée Roy", "r@example.org"),
+    ],
+)
+def test_someone_with_a_longer_name_or_email_is_left_alone(hook, erased, name, email):
+    add_order(customer={**ANN, "name": erased})
+    chat, words = Chat(other(name, email)), f"I am {name}, {email}. I want to talk to a person"
+    before = chat.say(words)
+    deliver(hook, "newsletter.joined", {"customer_id": "V-2", "who": words})
+    work()
+    deliver(hook, "message.received", {"customer_id": "V-2", "message": words})
+
+    erasing.erase_customer("U-1")
+
+    assert (chat.state, Delivery.objects.filter(body="").count()) == (before, 0)
+
+
+@pytest.mark.parametrize("word", ["ann@example.co", "Ann Lee", "José", "𠮷田"])
+@pytest.mark.parametrize("around", ["“{}”", "\n{}.", "😀{}", "<{}>", "'{}'", "\f{}", "\\{}"])
+def test_a_word_is_found_after_any_escape(hook, word, around):
+    once = json.dumps({"who": around.format(word)})
+    for body in (once, json.dumps({"received": once})):
+        Delivery.objects.create(endpoint=hook, event_id=body, body=body)
+    assert len(matching.mentions(Delivery.objects.all(), "body", "pk", {word})) == 2
+
+
+def test_someone_else_who_named_them_still_gets_a_person():
+    hers, his = Chat(add_order(customer=ANN).customer), Chat(other())
+    for chat in (hers, his):
+        chat.say("It is for ann@example.co. I want to talk to a person")
+
+    erasing.erase_customer("U-1")
+
+    waiting = Conversation.objects.exclude(needs_person="").values_list("pk", "needs_person")
+    assert list(waiting) == [(his.id, erasing.STILL_NEEDS_PERSON)]
+    assert "ann@example" not in every_stored_text()
+
+
+@pytest.mark.parametrize("during_the_search", [False, True])
+def test_a_waiting_event_that_gives_only_their_id_blocks_it(hook, monkeypatch, during_the_search):
+    add_order(customer=ANN)
+    find = traces.find
+
+    def write():
+        deliver(hook, "message.received", {"customer_id": "U-1", "message": "my aunt Philomena"})
+
+    with monkeypatch.context() as patch:
+        if during_the_search:
+            patch.setattr(traces, "find", lambda customers: (find(customers), write())[0])
+        else:
+            write()
+        with pytest.raises(Conflict, match="still being worked on"):
+            erasing.erase_customer("U-1")
+    work()
+    deliver(hook, "message.received", {"customer_id": "U-10", "message": "Is U-1 a size?"})
+
+    erasing.erase_customer("U-1")
+
+    assert "Philomena" not in every_stored_text()
+    assert not Customer.objects.filter(shop_id="U-1").exists()
+
+
+def test_retention_spares_stripes_events_about_someone_under_a_hold(settings):
+    order = add_order(customer=ANN, gateway="stripe")
+    holds.place(order.customer, "Chargeback", by=user("admin"))
+    endpoint = add_endpoint("cards", "standard")
+    endpoint.kind = "stripe"
+    endpoint.save()
+    for name, payment in (("held", order.payments.get().shop_id), ("other", "pi_other")):
+        event = {"type": "charge.succeeded", "data": {"object": {"payment_intent": payment}}}
+        stored = Delivery.objects.create(endpoint=endpoint, event_id=name, body=json.dumps(event))
+        processing.process(stored.pk)
+
+    settings.RETENTION_DAYS = 30
+    with later(days=31):
+        retention.erase_old_content()
+
+    assert [kept.event_id for kept in Delivery.objects.exclude(body="")] == ["held"]
+
+
+def test_a_reference_loses_the_name_and_email_and_the_balance_stays():
+    order = add_order(customer=ANN, gateway="manual", lines=lines("10", "20", "30", "40"))
+    references = ["PayPal-ann@example.co 7", "PayPal-ANN LEE 7", "cheque 12"]
+    payouts = [approve(refund(units={str(n): 1})).payouts.get() for n in (1, 2, 3)]
+    for payout, reference in zip(payouts, references, strict=True):
+        resolving.mark_paid(payout.pk, by=user("approver"), reference=reference)
+        OutsideRefund.objects.create(
+            payment=payout.payment, gateway_id=reference, amount=payout.amount
+        )
+    work()
+    before = left(order)
+
+    erasing.erase_customer("U-1")
+
+    stored = every_stored_text().lower()
+    assert ("ann@example" in stored, "ann lee" in stored, left(order)) == (False, False, before)
+    assert Payout.objects.filter(gateway_id__regex=r"^PayPal-erased-\w+ 7$").count() == 2
+    assert (fresh(payouts[2]).gateway_id, before) == ("cheque 12", 4000)

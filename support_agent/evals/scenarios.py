@@ -1,0 +1,153 @@
+"""Scenario files: a shop, what its customers say, and how each conversation should end."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from orders import money, policies
+from orders.errors import ShopError
+from orders.importing.documents import OrderDocument, read_order
+from orders.models import Refund
+from orders.policy.format import parse_policy
+from support_agent.conversations.intake import MAX_MESSAGE
+from support_agent.llm.types import Json
+from support_agent.toml_input import read_toml, table
+
+VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+def _list(items: Json, **limits: int) -> Json:
+    return {"type": "array", "items": items, **limits}
+
+
+_TEXT = {"type": "string", "minLength": 1}
+_ORDERS = _list({"type": "object"})
+_REFUND = table(
+    {"order_id": _TEXT, "amount": _TEXT, "status": {"enum": Refund.Status.values}},
+    *("order_id", "amount", "status"),
+)
+_SCENARIO = table(
+    {
+        "name": _TEXT,
+        "customer": _TEXT,
+        "policy": {"type": "string"},
+        "orders": _ORDERS,
+        "messages": _list({**_TEXT, "maxLength": MAX_MESSAGE}, minItems=1, maxItems=200),
+        "refunds": _list(_REFUND),
+        "hand_off": {"enum": [True, False, "either"]},
+    },
+    *("name", "messages", "refunds"),
+)
+SCHEMA = table(
+    {
+        "version": {"const": VERSION},
+        "today": {},
+        "policy": {"type": "string"},
+        "orders": _ORDERS,
+        "scenarios": _list(_SCENARIO, minItems=1),
+    },
+    *("version", "today", "scenarios"),
+)
+
+# Minor units by order, status and currency, so that one refund made in two parts is the same.
+Totals = Counter[tuple[str, str, str]]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    today: date
+    policy: str
+    orders: list[Json]
+    customer: str
+    messages: list[str]
+    refunds: Totals
+    # None where a hand-off and an answer are both right.
+    hand_off: bool | None
+
+
+def load(path: Path) -> list[Scenario]:
+    """Those of one file, or of a folder's. Raises ValueError, naming the place at fault."""
+    files = sorted(path.rglob("*.toml")) if path.is_dir() else [path]
+    scenarios = [scenario for file in files for scenario in _in_file(file)]
+    if not scenarios:
+        raise ValueError(f"{path} holds no .toml file.")
+    name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{count} scenarios are named {name!r}. Give each a name of its own.")
+    return scenarios
+
+
+def _in_file(file: Path) -> Iterator[Scenario]:
+    document = read_toml(file, SCHEMA)
+    try:
+        today = date.fromisoformat(str(document["today"]))
+    except ValueError:
+        today = date.min
+    if not 1971 <= today.year <= 2200:
+        raise ValueError(f"{file}, today: must be a date such as 2026-12-21.")
+    for given in document["scenarios"]:
+        try:
+            yield _scenario(given, document, today)
+        except (ValueError, ShopError) as error:
+            raise ValueError(f"{file}, {given['name']!r}: {error}") from None
+
+
+def _scenario(given: Json, shared: Json, today: date) -> Scenario:
+    policy = {"policy": policies.example(), **shared, **given}["policy"]
+    parse_policy(policy)
+    documents = [
+        _sandboxed(order) for order in (*shared.get("orders", ()), *given.get("orders", ()))
+    ]
+    orders = {order.order.shop_id: order for order in map(_read, documents)}
+    customer = given.get("customer", "")
+    if customer and customer not in {order.customer.shop_id for order in orders.values()}:
+        raise ValueError(f"no order belongs to the customer {customer!r}.")
+    hand_off = given.get("hand_off", False)
+    return Scenario(
+        name=given["name"],
+        today=today,
+        policy=policy,
+        orders=documents,
+        customer=customer,
+        messages=given["messages"],
+        refunds=_expected(given["refunds"], orders),
+        hand_off=None if hand_off == "either" else hand_off,
+    )
+
+
+def _read(document: Json) -> OrderDocument:
+    try:
+        return read_order(document)
+    except ShopError as error:
+        raise ValueError(f"order {document.get('id', 'with no id')}: {error}") from None
+
+
+def _sandboxed(value: Any) -> Any:
+    """An order as JSON, with TOML's dates as text, that can reach no gateway."""
+    if isinstance(value, list):
+        return [_sandboxed(item) for item in value]
+    if not isinstance(value, dict):
+        return value.isoformat() if isinstance(value, date) else value
+    order = {key: _sandboxed(item) for key, item in value.items()}
+    if isinstance(payments := order.get("payments"), list):
+        order["payments"] = [p | {"gateway": "sandbox"} if type(p) is dict else p for p in payments]
+    return order
+
+
+def _expected(refunds: list[Json], orders: dict[str, OrderDocument]) -> Totals:
+    totals: Totals = Counter()
+    for refund in refunds:
+        if not (document := orders.get(refund["order_id"])):
+            raise ValueError(f"it expects a refund on {refund['order_id']!r}, which is no order.")
+        currency = document.order.currency
+        try:
+            amount = money.parse(refund["amount"], currency)
+        except ValueError as error:
+            raise ValueError(f"the amount {refund['amount']!r} {error}.") from None
+        totals[refund["order_id"], refund["status"], currency] += amount
+    return totals

@@ -1,0 +1,41 @@
+"""A conversation as plain lines, to read or to compare."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from audit import log
+from support_agent.agent.context import Event, Kind
+from support_agent.conversations.terminal import CONTROL_CHARACTERS
+
+
+def trace(entries: Iterable[log.Logged]) -> list[str]:
+    return lines(Event(entry.kind, entry.content) for entry in entries)
+
+
+def lines(events: Iterable[Event]) -> list[str]:
+    return [printable(line) for event in events for line in _lines(event)]
+
+
+def printable(text: str) -> str:
+    """One line, with no escape codes."""
+    return CONTROL_CHARACTERS.sub("", " ".join(text.split()))
+
+
+def _lines(event: Event) -> Iterator[str]:
+    data = event.data
+    match event.kind:
+        case Kind.MESSAGE:
+            yield f"customer: {data['text']}"
+        case Kind.TOOL_CALLED | Kind.TOOL_REFUSED:
+            arguments = json.dumps(data["input"], ensure_ascii=False, sort_keys=True)
+            yield f"call: {data['name']} {arguments}"
+        case Kind.REPLY_WITHHELD:
+            yield f"withheld: {data['draft']}"
+        case Kind.TURN_ENDED:
+            if data["result"]["text"]:
+                yield f"answer: {data['result']['text']}"
+            if data["result"]["status"] == "handed_off":
+                yield f"hand-off: {data['result']['reason']}"
+    if event.kind in (Kind.TOOL_REFUSED, Kind.TOOL_FINISHED) and not data["outcome"]["ok"]:
+        error = data["outcome"]["error"]
+        yield f"error: {data['name']}: {error['kind']}: {error['message']}"

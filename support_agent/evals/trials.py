@@ -1,0 +1,125 @@
+"""Running one scenario through the real loop, gate and log, and grading how it ended."""
+
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from datetime import time as time_of_day
+
+import time_machine
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.utils import timezone
+
+from audit import log
+from orders import money, policies
+from orders.importing.documents import read_order
+from orders.importing.saving import save_order
+from orders.models import Customer, Refund
+from support_agent.agent.context import Kind
+from support_agent.conversations import intake, runner
+from support_agent.conversations.journal import load_context
+from support_agent.conversations.models import Conversation
+from support_agent.conversations.prompts import frozen_prompt
+from support_agent.evals.scenarios import Scenario, Totals
+from support_agent.evals.traces import trace
+from support_agent.llm import Request
+
+
+@dataclass(frozen=True)
+class Trial:
+    # Empty if it passed.
+    faults: list[str]
+    paid_wrongly: bool
+    rounds: int
+    tokens: int
+    seconds: float
+    trace: list[str]
+    # The whole conversation, if it is fit to learn from.
+    example: Request | None
+
+
+class FreshDatabases:
+    """Migrating takes seconds, so it is done once and each trial starts from a copy."""
+
+    def __init__(self) -> None:
+        call_command("migrate", verbosity=0)
+        self._empty = sqlite3.connect(":memory:")
+        connection.connection.backup(self._empty)
+
+    def reset(self) -> None:
+        with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=30)) as target:
+            self._empty.backup(target)
+
+
+def run_trial(scenario: Scenario) -> Trial:
+    """The database must be empty. Raises ShopError if the scenario's orders do not fit together."""
+    noon = datetime.combine(scenario.today, time_of_day(12), timezone.get_current_timezone())
+    with time_machine.travel(noon.timestamp()):
+        conversation = _set_up(scenario)
+        started = time.perf_counter()
+        for message in scenario.messages:
+            intake.add_message(conversation.pk, message)
+            runner.finish(conversation.runs.latest("pk"))
+            conversation.refresh_from_db()
+            if conversation.handed_off:
+                break
+        seconds = time.perf_counter() - started
+    entries, made = log.read(conversation.pk), _ledger()
+    faults = [*_ledger_faults(scenario.refunds, made), *_ending_faults(scenario, entries)]
+    replies = [entry.content["reply"] for entry in entries if entry.kind == Kind.MODEL_REPLIED]
+    blemished = any(entry.kind in (Kind.REPLY_WITHHELD, Kind.NUDGED) for entry in entries)
+    return Trial(
+        faults=faults,
+        paid_wrongly=any(status == "succeeded" for _, status, _ in made - scenario.refunds),
+        rounds=len(replies),
+        tokens=sum(reply["input_tokens"] + reply["output_tokens"] for reply in replies),
+        seconds=seconds,
+        trace=trace(entries),
+        example=None if faults or blemished else _example(conversation),
+    )
+
+
+@transaction.atomic
+def _set_up(scenario: Scenario) -> Conversation:
+    policies.activate(scenario.policy)
+    for order in scenario.orders:
+        save_order(read_order(order))
+    customer = Customer.objects.filter(shop_id=scenario.customer).first()
+    return intake.open_conversation(Conversation.Channel.API, scenario.name, customer=customer)
+
+
+def _ledger() -> Totals:
+    totals: Totals = Counter()
+    for refund in Refund.objects.select_related("order"):
+        totals[refund.order.shop_id, refund.status, refund.currency] += refund.amount
+    return totals
+
+
+def _ledger_faults(expected: Totals, made: Totals) -> Iterator[str]:
+    def words(totals: Totals) -> str:
+        parts = [
+            f"{money.with_code(amount, currency)} on {order} ({status})"
+            for (order, status, currency), amount in sorted(totals.items())
+        ]
+        return " and ".join(parts) or "no refund"
+
+    if made != expected:
+        yield f"Expected {words(expected)}, but got {words(made)}."
+
+
+def _ending_faults(scenario: Scenario, entries: Sequence[log.Logged]) -> Iterator[str]:
+    result = [entry for entry in entries if entry.kind == Kind.TURN_ENDED][-1].content["result"]
+    handed_off = result["status"] == "handed_off"
+    # Or a model that is down would pass every scenario in which nothing should happen.
+    if result["failed"]:
+        yield f"The turn was stopped: {result['reason']}"
+    elif scenario.hand_off not in (None, handed_off):
+        yield f"Handed off: {result['reason']}" if handed_off else "Expected a hand-off."
+
+
+def _example(conversation: Conversation) -> Request:
+    return Request(*frozen_prompt(conversation), load_context(conversation.pk).history)

@@ -1,0 +1,105 @@
+"""Prometheus metrics, read from the database, so any web process gives those of them all."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate
+
+from django.db.models import Count, Min
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.metrics_core import Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from audit.health import health
+from orders.models import Payout, Refund
+from support_agent.access.accounts import NO_TOKEN, find_token, token_abilities
+from support_agent.access.roles import Ability
+from support_agent.conversations import heartbeats
+from support_agent.conversations.models import Conversation, Run
+from support_agent.limits import problem
+from support_agent.operations import tallies
+from support_agent.operations.models import Tally
+from support_agent.webhooks.models import Delivery, OutgoingEvent
+
+PREFIX = "support_agent_"
+QUEUES = {"runs": Run, "payouts": Payout, "deliveries": Delivery, "outbox": OutgoingEvent}
+COUNTERS = {
+    "runs": ("Turns that ended", "outcome"),
+    "tokens": ("Model tokens", "direction"),
+    "model_failures": ("Requests to the model that got no reply", None),
+}
+HISTOGRAMS = {
+    "tool_seconds": ("Time in a tool", "tool"),
+    "model_seconds": ("Time for one reply of the planner", "provider"),
+}
+
+
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    token = find_token(request.headers.get("Authorization", ""))
+    if not token or Ability.READ not in token_abilities(token):
+        refusal = problem(401, NO_TOKEN)
+        refusal["WWW-Authenticate"] = "Bearer"
+        return refusal
+    tallies.flush()
+    return HttpResponse(generate_latest(_Everything()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def queue_ages() -> dict[str, float]:
+    """Seconds that the oldest piece of work of each kind has been due for."""
+    now = timezone.now()
+    oldest = {
+        name: model._default_manager.filter(due_at__lte=now).aggregate(at=Min("due_at"))["at"]
+        for name, model in QUEUES.items()
+    }
+    return {name: (now - (at or now)).total_seconds() for name, at in oldest.items()}
+
+
+class _Everything(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield from _states()
+        stored: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+        for tally in Tally.objects.order_by("label"):
+            stored[tally.metric][tally.label][tally.part] = tally.value
+        for name, (about, label) in COUNTERS.items():
+            counter = CounterMetricFamily(PREFIX + name, about, labels=[label] if label else [])
+            for value, parts in stored[name].items():
+                counter.add_metric([value], parts[tallies.SUM])
+            yield counter
+        for name, (about, label) in HISTOGRAMS.items():
+            histogram = HistogramMetricFamily(PREFIX + name, about, labels=[label])
+            for value, parts in stored[name].items():
+                counts = accumulate(parts.get(str(bound), 0) for bound in tallies.BOUNDS)
+                buckets = zip(map(floatToGoString, tallies.BOUNDS), counts, strict=True)
+                histogram.add_metric([value], list(buckets), parts[tallies.SUM])
+            yield histogram
+
+
+def _states() -> Iterator[Metric]:
+    yield _by("queue_age_seconds", "How long the oldest work is overdue", "queue", queue_ages())
+    open_runs = Run.objects.filter(due_at__isnull=False)
+    runs = {"waiting": open_runs.filter(lease=None), "running": open_runs.exclude(lease=None)}
+    yield _by("open_runs", "Turns not yet over", "state", {k: v.count() for k, v in runs.items()})
+    refunds = dict.fromkeys(Refund.Status.values, 0.0)
+    refunds.update(Refund.objects.values_list("status").annotate(Count("pk")))
+    yield _by("refunds", "Refunds in each status", "status", refunds)
+    log = health()
+    needing = Conversation.objects.exclude(needs_person="").count()
+    for name, about, value in (
+        ("needs_person", "Conversations that wait for staff", needing),
+        ("workers", "Workers heard from lately", heartbeats.workers_alive()),
+        ("sealing_lag_seconds", "Age of the oldest entry in no checkpoint", log.lag_seconds),
+        ("audit_alarm", "1 while sealing or verification has failed", bool(log.alarm)),
+    ):
+        yield GaugeMetricFamily(PREFIX + name, about, value)
+
+
+def _by(name: str, about: str, label: str, values: dict[str, float]) -> Metric:
+    gauge = GaugeMetricFamily(PREFIX + name, about, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge

@@ -1,0 +1,190 @@
+"""Refund requests, with duplicates, while everything fails. TEST_LONG=1 sends 2,000."""
+
+import json
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import httpx2
+import pytest
+
+from tests import environment
+from tests.chaos import outside
+from tests.chaos.deployment import LEASE, Deployment
+from tests.support import messages_api, servers, stripe_api
+from tests.support.factories import OrderFactory, lines
+from tests.support.servers import eventually
+from tests.support.shop import LIMITS
+from tests.support.signing import signed_headers
+
+REQUESTS, ROUNDS = (2000, 5) if environment.LONG else (120, 1)
+# The last few are asked about beside a request that kills its worker.
+ORDERS = REQUESTS + 5
+DUPLICATED = 0.25
+PATIENCE = 1800 if environment.LONG else 300
+IN_PRODUCTION = (
+    *("kill_worker", "empty_redis", "kill_web"),
+    *("restart_redis", "freeze_worker", "restart_postgresql"),
+)
+UNFINISHED = """
+    SELECT (SELECT count(*) FROM webhooks_delivery WHERE due_at IS NOT NULL)
+         + (SELECT count(*) FROM conversations_run WHERE due_at IS NOT NULL)
+         + (SELECT count(*) FROM orders_payout WHERE status = 'waiting' AND due_at IS NOT NULL)
+"""
+
+
+class Shop:
+    """Sends each request until it is acknowledged, as a real sender would."""
+
+    def __init__(self, site, stripe, folder):
+        self.site, self.client = site, httpx2.Client(base_url=site.url, timeout=30)
+        self.sent = Counter()
+        # Three units and balance to spare, so that only our own care prevents a second payment.
+        orders = [
+            OrderFactory(
+                id=f"C-{n}", customer__id=f"U-{n}", gateway="stripe", lines=lines("20", quantity=3)
+            )
+            for n in range(ORDERS)
+        ]
+        stripe.charges = {f"pi_C-{n}": 6000 for n in range(ORDERS)}
+        (folder / "orders.json").write_text(json.dumps(orders))
+        (folder / "policy.toml").write_text(LIMITS)
+        site.migrate()
+        site.run("import_orders", folder / "orders.json")
+        site.run("policy", "load", folder / "policy.toml")
+        self.secret = json.loads(site.run("add_webhook", "shop", "--kind", "standard", "--json"))[
+            "secret"
+        ]
+        token = json.loads(site.run("add_user", "desk", "--role", "staff", "--json"))["token"]
+        self.client.headers["authorization"] = f"Bearer {token}"
+
+    def request(self, number, words=None):
+        """By each door in turn: a structured event, a message for the model, and the API."""
+        customer = {"customer_id": f"U-{number}"}
+        message = {**customer, "message": words or f"C-{number} came damaged. Please refund one."}
+        if words or number % 3 == 2:
+            key = {"idempotency-key": f"{number}{words}"}
+            return self._post("/api/v1/conversations", json.dumps(message), lambda body: key)
+        event = {"type": "message.received", "data": message}
+        if number % 3 == 0:
+            event = {
+                "type": "refund.requested",
+                "data": customer | outside.refund_of(f"C-{number}"),
+            }
+        return self._post(
+            "/webhooks/shop",
+            json.dumps(event),
+            lambda body: signed_headers(self.secret, body, f"evt_{number}"),
+        )
+
+    def _post(self, path, body, headers):
+        def attempt():
+            self.sent["posts"] += 1
+            with suppress(httpx2.TransportError):
+                answer = self.client.post(path, content=body, headers=headers(body))
+                assert not answer.is_client_error, answer.text
+                if answer.is_success:
+                    return answer.json()
+            time.sleep(0.5)
+            return None
+
+        return eventually(attempt, PATIENCE)
+
+    def listed(self, what):
+        page = {"next": f"/api/v1/{what}?limit=200"}
+        while page["next"]:
+            page = self.client.get(page["next"]).raise_for_status().json()
+            yield from page["results"]
+
+
+def send_through(shop, havoc):
+    """A share of the requests goes in before each fault, so that each meets work in hand."""
+    dice = random.Random(1)
+    numbers = [n for n in range(REQUESTS) for _ in range(1 + (dice.random() < DUPLICATED))]
+    share = -(-len(numbers) // len(havoc))
+    with ThreadPoolExecutor(8) as senders:
+        for turn, fault in enumerate(havoc):
+            shop.site.wait_for_all()
+            sending = [senders.submit(shop.request, n) for n in numbers[turn * share :][:share]]
+            sending[len(sending) // 2].result()
+            getattr(shop.site, fault)()
+            for future in sending:
+                future.result()
+    return len(numbers) - REQUESTS
+
+
+def in_step(site, stripe):
+    with stripe.lock:
+        at_stripe = sorted((refund["id"], refund["amount"]) for refund in stripe.refunds)
+    paid = "SELECT gateway_id, amount FROM orders_payout WHERE status = 'succeeded'"
+    return site.sql(UNFINISHED) == [(0,)] and sorted(site.sql(paid)) == at_stripe
+
+
+@pytest.fixture
+def world(tmp_path):
+    """In production when the tests run on PostgreSQL. Otherwise embedded, with kills alone."""
+    production = environment.ON_POSTGRESQL
+    with ExitStack() as stack:
+        model, stripe = (
+            stack.enter_context(
+                servers.serving(kind(outside.Dice(production and kind.FAULTS, 2 * LEASE)))
+            )
+            for kind in (outside.Model, outside.Stripe)
+        )
+        env = {
+            "SUPPORT_AGENT_MODEL": "anthropic",
+            "ANTHROPIC_API_KEY": messages_api.KEY,
+            "ANTHROPIC_BASE_URL": model.url,
+            "STRIPE_API_KEY": stripe_api.KEY,
+            "STRIPE_API_BASE": stripe.url,
+        }
+        backing = [servers.postgresql(servers.free_port(), fsync=True), servers.redis()]
+        site = Deployment(tmp_path, env, *map(stack.enter_context, backing if production else []))
+        shop = Shop(site, stripe, tmp_path)
+        stack.enter_context(site)
+        yield site, shop, model, stripe
+
+
+def test_nothing_is_lost_or_paid_twice(world):
+    site, shop, model, stripe = world
+    havoc = ROUNDS * (IN_PRODUCTION if site.redis else ("kill_web",) * 3)
+
+    duplicates = send_through(shop, havoc)
+    eventually(lambda: time.sleep(0.5) or in_step(site, stripe), PATIENCE)
+    poisoned = shop.request(0, "poison")["id"]
+    bystanders = [shop.request(n, f"Again about C-{n}")["id"] for n in range(REQUESTS, ORDERS)]
+    eventually(lambda: time.sleep(0.5) or in_step(site, stripe), PATIENCE)
+
+    site.wait_for_all()
+    conversations = {row["id"]: row for row in shop.listed("conversations")}
+    assert "cut short again and again" in conversations.pop(poisoned)["needs_person"]
+    assert {conversations.pop(key)["status"] for key in bystanders} == {"answered"}
+    asked = sorted(row["customer_id"] for row in conversations.values())
+    assert asked == sorted(f"U-{n}" for n in range(REQUESTS))
+    for row in conversations.values():
+        assert row["reply"], row
+        assert len(row["refunds"]) == 1 if row["status"] == "answered" else row["needs_person"], row
+    paid = Counter(refund["payment_intent"] for refund in stripe.refunds)
+    assert (max(paid.values()), len(paid) > REQUESTS * 0.8, model.refusals) == (1, True, [])
+    site.run("audit_seal")
+    verdict = site.run("audit_verify")
+
+    counts = {
+        "requests": REQUESTS,
+        "duplicates": duplicates,
+        **shop.sent,
+        "faults": Counter(havoc),
+        "process starts": site.starts,
+        "model faults": model.dice.thrown,
+        "Stripe faults": stripe.dice.thrown,
+        "runs taken up again": site.sql("SELECT count(*) FROM conversations_run WHERE crashes > 0")[
+            0
+        ][0],
+        "conversations": Counter(row["status"] for row in conversations.values()),
+        "refunds": Counter(r["status"] for row in conversations.values() for r in row["refunds"]),
+        "paid at Stripe": len(paid.keys() - {f"pi_C-{n}" for n in range(REQUESTS, ORDERS)}),
+        "log": verdict.strip(),
+    }
+    print(json.dumps(counts, indent=1))

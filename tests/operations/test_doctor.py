@@ -1,0 +1,91 @@
+import json
+from contextlib import suppress
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import connection
+
+from audit import sealing
+from support_agent.operations import keys, triggers
+from support_agent.periodic import Sweeper
+from tests import environment
+from tests.support.product import command
+from tests.support.servers import free_port
+from tests.support.shop import Chat, add_order, later, set_policy
+
+pytestmark = pytest.mark.usefixtures("db")
+
+
+@pytest.fixture
+def ills(capsys, monkeypatch):
+    """A sound installation, and what `doctor` finds wrong with it."""
+    set_policy()
+    sealing.seal()
+    keys.enrol()
+    Sweeper().jobs[0]()
+
+    def examine(*options):
+        with suppress(CommandError):
+            call_command("doctor", "--json", *options)
+        checks = json.loads(capsys.readouterr().out)["checks"]
+        found = {check["check"]: check["detail"] for check in checks if not check["ok"]}
+        # The tests' PostgreSQL does without fsync, for speed.
+        assert ("Turn fsync on" in found.pop("durability", "")) == environment.ON_POSTGRESQL
+        return found
+
+    assert examine() == {}
+    return examine
+
+
+def test_it_names_the_fix_for_a_dead_worker_and_for_a_log_left_unsealed(ills):
+    Chat()
+    with later(minutes=5):
+        found = ills()
+
+    assert found.keys() == {"workers", "sealing"}
+    assert ("support-agent serve" in found["workers"], "audit_seal" in found["sealing"]) == (
+        True,
+        True,
+    )
+
+
+def test_it_names_the_fix_for_settings(ills, settings):
+    add_order(gateway="stripe")
+    settings.MODEL, settings.KEYS = "anthropic", {"audit-mac": [b"other"]}
+
+    found = ills()
+    assert found.keys() == {"gateway", "model", "keys"}
+    assert "STRIPE_API_KEY" in found["gateway"]
+    assert "ANTHROPIC_API_KEY" in found["model"]
+    assert "audit-mac. Set SUPPORT_AGENT_KEYS" in found["keys"]
+    settings.STRIPE_API_KEY = "sk_test_loopback"
+    assert "add_webhook stripe" in ills()["gateway"]
+
+
+def test_it_knows_every_trigger_and_mends_a_missing_one(ills):
+    expected = {name for table in triggers.GUARDED for name in triggers.names_for(table)}
+    assert triggers.working_triggers() == expected
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "ALTER TABLE audit_entry DISABLE TRIGGER audit_entry_guard"
+            if environment.ON_POSTGRESQL
+            else "DROP TRIGGER audit_entry_no_delete"
+        )
+
+    assert "audit_entry_" in ills()["triggers"]
+    assert ills("--mend-triggers") == {}
+
+
+def test_with_no_database_or_broker_it_says_so_and_goes_on(tmp_path):
+    nowhere = f"127.0.0.1:{free_port()}"
+    env = {"SUPPORT_AGENT_HOME": str(tmp_path), "CELERY_BROKER_URL": f"redis://:hush@{nowhere}"}
+
+    down = command("doctor", env={**env, "DATABASE_URL": f"postgresql://me:hush@{nowhere}/db"})
+    fresh = command("doctor", env={**env, "DATABASE_URL": ""})
+
+    assert (down.returncode, down.stderr.strip()) == (
+        1,
+        "CommandError: To be mended: database, broker.",
+    )
+    assert ("Start PostgreSQL" in down.stdout, "hush" in down.stdout) == (True, False)
+    assert "Run: support-agent migrate" in fresh.stdout

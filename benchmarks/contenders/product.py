@@ -1,0 +1,45 @@
+"""This product: intake, a Celery worker on Redis, and the periodic jobs, sealing among them."""
+
+import threading
+import time
+from functools import partial
+
+from benchmarks.contenders import job  # isort: skip
+from django.db import transaction
+
+from audit import log
+from audit.models import Pending
+from orders.locks import release_connection
+from orders.models import RefundEvent
+from support_agent import serving
+from support_agent.conversations import intake
+
+endings = {}
+
+
+def ending_of(conversation_id):
+    return endings.setdefault(conversation_id, threading.Event())
+
+
+def watch(stream, records, **signal):
+    if records[-1].kind == "turn.ended":
+        transaction.on_commit(partial(threading.Event.set, ending_of(stream)))
+
+
+def converse(number):
+    key = intake.start_conversation("api", job.question(number)).pk
+    release_connection()
+    ending_of(key).wait()
+    del endings[key]
+
+
+def settle():
+    """Work that follows a reply counts too."""
+    while Pending.objects.exists() or RefundEvent.objects.filter(handled=False).exists():
+        time.sleep(1)
+    release_connection()
+
+
+log.appending.connect(watch)
+with serving.embedded_worker():
+    job.take_batches(converse, settle)

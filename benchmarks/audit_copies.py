@@ -20,7 +20,7 @@ from orders.models.ledger import new_refund_id
 
 class Copier:
     def __init__(self, stream):
-        self.refund = Refund.objects.get().pk
+        self.refund, self.call_key = Refund.objects.values_list("pk", "call_key").get()
         self.entries = list(
             Entry.objects.filter(stream=stream).select_related("body").order_by("seq")
         )
@@ -46,7 +46,7 @@ class Copier:
         for entry in self.entries:
             self.last_id += 1
             salt = secrets.token_bytes(format.SALT_BYTES)
-            content = entry.body.content.replace(self.refund, refund)
+            content = entry.body.content.replace(self.refund, refund).replace(self.call_key, refund)
             fields = {
                 "conversation": str(stream),
                 "prev": head,

@@ -17,6 +17,7 @@ from orders import gateways, ledger, locks, settling
 from orders.balances import REFUNDED_ELSEWHERE, balance_of, obstacle
 from orders.errors import Conflict, Denied, InvalidRequest, NotAllowed, NotFound
 from orders.free_text import mask_cards
+from orders.logged import facts_of
 from orders.models import Denial, Refund, Verdict
 from orders.policies import active_policy, is_paused
 from orders.policy.deciding import DOUBTS
@@ -161,8 +162,8 @@ def _require(refund: Refund, *statuses: str) -> None:
 
 def _record_verdict(refund: Refund, by: User, comment: str, *, approved: bool) -> None:
     comment, actor = mask_cards(comment.strip()), log.actor_of(by.pk)
-    Verdict.objects.create(refund=refund, by=by, approved=approved, comment=comment)
-    facts = {"refund": refund.pk, "amount": refund.amount, "currency": refund.currency}
+    verdict = Verdict.objects.create(refund=refund, by=by, approved=approved, comment=comment)
+    facts = {**ledger.facts_now(refund), "verdict": facts_of(verdict)}
     records = [log.Record("refund.approved" if approved else "refund.rejected", facts, actor)]
     if comment:
         # Apart from the verdict, which is never erased.

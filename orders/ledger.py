@@ -8,42 +8,48 @@ from django.utils import timezone
 
 from audit import log, prepared
 from orders.balances import recount
+from orders.logged import facts_of, state_of
 from orders.models import Payment, Payout, Refund, RefundEvent, RefundLine
 from orders.policy.format import Policy
 
 Status = Refund.Status
 
 
-def record_change(
-    refund: Refund, status: str, cause: str, *, actor: str = log.SYSTEM, new: bool = False
+def record_new(
+    refund: Refund, lines: list[RefundLine], payouts: list[Payout], status: str, *, actor: str
 ) -> None:
+    """For rows that were just added. Lines never change, so only this entry holds them."""
+    prepared.insert(RefundEvent(refund=refund, status=status, cause="requested"))
+    _save(refund, status)
+    facts = {**state_of(refund, payouts), "lines": [facts_of(line) for line in lines]}
+    content = {"cause": "requested", "was": None, "refund": refund.pk, "before": {}, **facts}
+    log.record(refund.stream_id, "refund.changed", content, actor)
+
+
+def record_change(refund: Refund, status: str, cause: str, *, actor: str = log.SYSTEM) -> None:
     """Call it inside `locked_refund`, after any change to the refund or its payouts."""
-    was = None if new else refund.status
+    was = refund.status
     if status != was:
         prepared.insert(RefundEvent(refund=refund, status=status, cause=cause))
+    _save(refund, status)
+    content = {"cause": cause, "was": was, **facts_now(refund)}
+    log.record(refund.stream_id, "refund.changed", content, actor)
+
+
+def facts_now(refund: Refund) -> dict[str, Any]:
+    """For an entry. With `before` it also shows the rows as they were found, tampered or not."""
+    found, now = refund.found, state_of(refund, refund.attempts)
+    refund.found = now
+    before = {name: value for name, value in found.items() if value != now[name]}
+    return {"refund": refund.pk, "before": before, **now}
+
+
+def _save(refund: Refund, status: str) -> None:
     refund.status = status
     if status not in Refund.HELD:
         refund.expires_at = None
     prepared.save(refund)
     recount(refund.order)
-    content = {"cause": cause, "was": was, **money_facts(refund)}
-    log.record(refund.stream_id, "refund.changed", content, actor)
-
-
-def money_facts(refund: Refund) -> dict[str, Any]:
-    """The refund with our own keys only. Entries that hold this are never erased."""
-    return {
-        "refund": refund.pk,
-        "order": refund.order_id,
-        "status": refund.status,
-        "currency": refund.currency,
-        "amount": refund.amount,
-        "shipping": refund.shipping,
-        "goodwill": refund.goodwill,
-        "fee": refund.fee,
-        "lines": _line_facts(refund.pk),
-        "payouts": _payout_facts(refund.pk),
-    }
 
 
 def hold(refund: Refund, policy: Policy) -> str:
@@ -80,18 +86,6 @@ def record_payout(refund: Refund, payout: Payout, cause: str, *, actor: str = lo
 
 def payout_key(refund: Refund, payment_key: int, attempt: int) -> str:
     return f"{refund.pk}-{payment_key}-{attempt}"
-
-
-@prepared.query
-def _line_facts(refund_id: str) -> QuerySet[RefundLine, Any]:
-    return RefundLine.objects.filter(refund=refund_id).values("line", "quantity", "amount")
-
-
-@prepared.query
-def _payout_facts(refund_id: str) -> QuerySet[Payout, Any]:
-    return Payout.objects.filter(refund=refund_id).values(
-        "key", "payment", "amount", "fee", "status"
-    )
 
 
 @prepared.update

@@ -17,6 +17,7 @@ from django.utils import timezone
 
 from audit import log, prepared
 from orders.errors import NotFound
+from orders.logged import state_of
 from orders.models import Customer, DailyTotal, Order, Refund
 
 
@@ -44,8 +45,12 @@ def locked_refund(refund_id: str) -> Iterator[Refund]:
         log.lock(keys[0])
         order = lock_order(keys[1])
         [refund] = _refund(refund_id)
-        refund.order = order
+        refund.order, refund.locked_payouts = order, refund.attempts
+        for payout in refund.attempts:
+            payout.payment.order = order
+        refund.found = state_of(refund, refund.attempts)
         yield refund
+        refund.locked_payouts = None
 
 
 def release_connection() -> None:

@@ -59,7 +59,7 @@ def _due(refund_id: str, now: datetime) -> QuerySet[Payout, tuple[int, str]]:
 
 def _claim(refund_id: str, payout_key: int) -> tuple[Payout, bool] | None:
     with locks.locked_refund(refund_id) as refund:
-        [payout] = settling.payout_now(payout_key)
+        payout = refund.attempt(payout_key)
         if not payout.due_at or payout.due_at > timezone.now():
             return None
         if payout.status != Status.WAITING:
@@ -88,7 +88,7 @@ def _claim(refund_id: str, payout_key: int) -> tuple[Payout, bool] | None:
 
 def _claim_resend(stale: Payout) -> Payout | None:
     with locks.locked_refund(stale.refund_id) as refund:
-        [payout] = settling.payout_now(stale.pk)
+        payout = refund.attempt(stale.pk)
         if payout.status != Status.UNKNOWN or payout.sends != stale.sends:
             return None
         if (
@@ -139,7 +139,7 @@ def _send(payout: Payout) -> None:
 
 def _record_error(sent: Payout, error: GatewayError) -> str:
     with locks.locked_refund(sent.refund_id) as refund:
-        [payout] = settling.payout_now(sent.pk)
+        payout = refund.attempt(sent.pk)
         content = {"key": payout.key, "failure": error.failure, "detail": str(error)}
         log.record(refund.stream_id, "gateway.failed", content)
         if payout.status != Status.UNKNOWN:

@@ -1,7 +1,7 @@
 """Holding the refund ledger to the log, so that a row changed behind the product's back shows.
 
-Each change logs the rows as they then stand, tampered with or not. So the entries are also held to
-each other. It reads only entries that are never erased.
+The rows must equal a refund's last entry, and each entry must have found them as the one before
+left them. It reads only entries that are never erased.
 """
 
 from collections import defaultdict
@@ -12,21 +12,14 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from audit import log
 from audit.chains import Fault
 from audit.models import Entry, Stream
 from audit.rows import Stored, stored
+from orders.logged import facts_of
 from orders.models import Payout, Refund, RefundLine, Verdict
 
-MONEY = ("order", "status", "currency", "amount", "shipping", "goodwill", "fee")
-PARTS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "lines": (RefundLine, ("line", "quantity", "amount")),
-    "payouts": (Payout, ("key", "payment", "amount", "fee", "status")),
-    "verdicts": (Verdict, ("by", "approved")),
-}
-DECISION = ("requested_by", "reason", "policy_version", "rules", "approvers_needed")
-# No change to a refund alters these.
-TERMS = ("order", "currency", "amount", "shipping", "goodwill", "fee", "lines")
+PARTS: dict[str, Any] = {"lines": RefundLine, "payouts": Payout, "verdicts": Verdict}
+ABOUT_THE_CHANGE = ("refund", "cause", "was", "before")
 UNPAID = (*Refund.HELD, Refund.Status.REJECTED, Refund.Status.CANCELED)
 
 Key = tuple[UUID, str]
@@ -38,9 +31,7 @@ class Account:
 
     seq: int = 0
     values: dict[str, Any] = field(default_factory=lambda: {"verdicts": []})
-    decided_amount: int | None = None
-    # Who has approved since it last went on hold. None if it never did.
-    approvers: set[str] | None = None
+    was_held: bool = False
     # What its entries show to be wrong, and the first entry that does.
     problems: dict[str, int] = field(default_factory=dict)
 
@@ -65,30 +56,44 @@ def _differences(streams: Q) -> Iterator[Fault]:
     for (stream, refund), account in logged.items():
         if (row := ledger.get((stream, refund))) is None:
             yield Fault(stream, account.seq, f"refund {refund} is in the log and not in the ledger")
-        elif names := [name for name in row if row[name] != account.values.get(name)]:
-            problem = f"refund {refund} differs from the log in its {', '.join(names)}"
-            yield Fault(stream, account.seq, problem)
+        elif names := _unlike(row, account.values):
+            yield Fault(stream, account.seq, f"refund {refund} differs from the log in its {names}")
         for problem, seq in account.problems.items():
             yield Fault(stream, seq, f"refund {refund} {problem}")
 
 
+def _unlike(found: dict[str, Any], logged: dict[str, Any]) -> str:
+    return ", ".join(name for name in found if not _agrees(found[name], logged.get(name, ...)))
+
+
+def _agrees(found: Any, logged: Any) -> bool:
+    """An entry says nothing of a column that is newer than it is."""
+    if found == logged or logged is ...:
+        return True
+    rows = isinstance(found, list) and isinstance(logged, list) and len(found) == len(logged)
+    return rows and all(
+        isinstance(now, dict) and isinstance(then, dict) and then.items() <= now.items()
+        for now, then in zip(found, logged, strict=True)
+    )
+
+
 def _ledger(streams: Q) -> dict[Key, dict[str, Any]]:
     refunds = Refund.objects.filter(streams)
-    rows: dict[str, dict[str, Any]] = {
-        row.pop("id"): {**row, **{name: [] for name in PARTS}}
-        for row in map(dict, refunds.values("id", "stream", *MONEY, *DECISION))
-    }
-    for name, (model, columns) in PARTS.items() if rows else ():
-        parts = model.objects.filter(refund__in=refunds).order_by("pk")
-        for refund, *values in parts.values_list("refund", *columns):
-            if refund in rows:
-                rows[refund][name].append(values)
-    return {(row.pop("stream"), refund): row for refund, row in rows.items()}
+    keys, rows = {}, {}
+    for refund in refunds.defer("note"):
+        keys[refund.pk] = refund.stream_id, refund.pk
+        rows[keys[refund.pk]] = {**facts_of(refund), **{name: [] for name in PARTS}}
+    for name, table in PARTS.items() if rows else ():
+        for part in table.objects.filter(refund__in=refunds).order_by("pk"):
+            if part.refund_id in keys:
+                rows[keys[part.refund_id]][name].append(facts_of(part))
+    return rows
 
 
 def _logged(streams: Q) -> dict[Key, Account]:
     accounts: dict[Key, Account] = defaultdict(Account)
-    entries = Entry.objects.filter(streams, kind__startswith="refund.")
+    kinds = ("refund.changed", "refund.approved", "refund.rejected")
+    entries = Entry.objects.filter(streams, kind__in=kinds)
     for entry in stored(entries.order_by("stream_id", "seq")):
         if entry.content and isinstance(refund := entry.content.get("refund"), str):
             try:
@@ -100,74 +105,29 @@ def _logged(streams: Q) -> dict[Key, Account]:
 
 
 def _apply(entry: Stored, content: dict[str, Any], account: Account) -> None:
-    if entry.kind == "refund.decided":
-        account.decided_amount = content["decision"]["amount"]
-        account.values |= {
-            "requested_by": log.user_id_of(entry.actor),
-            "reason": content["facts"]["reason"],
-            "policy_version": content["policy_version"],
-            "rules": content["decision"]["rules"],
-            "approvers_needed": 2 if content["decision"]["two_approvers"] else 1,
-        }
-    elif entry.kind == "refund.changed":
-        _change(entry.seq, content, account)
-    elif entry.kind in ("refund.approved", "refund.rejected"):
-        verdict = [log.user_id_of(entry.actor), entry.kind == "refund.approved"]
+    new = {name: value for name, value in content.items() if name not in ABOUT_THE_CHANGE}
+    verdict = new.pop("verdict", None)
+    if names := _unlike({**new, **content["before"]}, account.values):
+        account.problems.setdefault(f"was altered before this entry, in its {names}", entry.seq)
+    if verdict:
         account.values["verdicts"].append(verdict)
-        if entry.kind == "refund.approved" and account.approvers is not None:
-            account.approvers.add(entry.actor)
-    else:
-        return
+    elif not _is_approved(content, account):
+        problem = "was released for payment without the approvals that it needed"
+        account.problems.setdefault(problem, entry.seq)
     account.seq = entry.seq
-
-
-def _change(seq: int, content: dict[str, Any], account: Account) -> None:
-    new = {name: content[name] for name in MONEY}
-    for name in ("lines", "payouts"):
-        new[name] = [[part[column] for column in PARTS[name][1]] for part in content[name]]
-    # Earlier approvals lapse when a refund goes back on hold, or is rechecked there.
-    anew = content["was"] != new["status"] or content["cause"] == "rechecked"
-    if new["status"] == Refund.Status.NEEDS_APPROVAL and anew:
-        account.approvers = set()
-    for problem in _problems(account, content["was"], new):
-        account.problems.setdefault(problem, seq)
     account.values |= new
 
 
-def _problems(account: Account, was: str | None, new: dict[str, Any]) -> Iterator[str]:
-    old = account.values
-    if "status" in old:
-        altered = [name for name in TERMS if new[name] != old[name]]
-        if was != old["status"]:
-            altered.append("status")
-        if not _payouts_follow(old["payouts"], new["payouts"]):
-            altered.append("payouts")
-        if altered:
-            yield f"was altered before this entry, in its {', '.join(altered)}"
-    if _total(new["payouts"]) != account.decided_amount:
-        yield "has payouts that do not add up to the amount that was decided"
-    paid = new["status"] not in UNPAID
-    if paid and account.approvers is not None and len(account.approvers) < old["approvers_needed"]:
-        yield "was released for payment without the approvals that it needed"
-
-
-def _payouts_follow(old: list[list[Any]], new: list[list[Any]]) -> bool:
-    """Each keeps its share, a new attempt repeats one, and what was paid can only fail."""
-    shares = [share for _, *share, _ in old]
-    now = {key: (share, status) for key, *share, status in new}
-    for key, *share, status in old:
-        if key not in now or now[key][0] != share:
-            return False
-        if status == Payout.Status.SUCCEEDED and now[key][1] not in (status, Payout.Status.FAILED):
-            return False
-    return all(share in shares for share, _ in now.values())
-
-
-def _total(payouts: list[list[Any]]) -> int:
-    """A failed attempt counts until a later one takes its place."""
-    latest = {payment: key for key, payment, *_ in payouts}
-    return sum(
-        amount
-        for key, payment, amount, _, status in payouts
-        if key == latest[payment] or status != Payout.Status.FAILED
-    )
+def _is_approved(change: dict[str, Any], account: Account) -> bool:
+    """Approvals are counted from rows, which could be planted and then taken away again."""
+    verdicts = account.values["verdicts"]
+    # Earlier approvals lapse when a refund goes back on hold, or is rechecked there.
+    anew = change["was"] != change["status"] or change["cause"] == "rechecked"
+    if change["status"] == Refund.Status.NEEDS_APPROVAL and anew:
+        account.was_held = True
+        for verdict in verdicts:
+            verdict["lapsed"] = True
+    if change["status"] in UNPAID or not account.was_held:
+        return True
+    approvers = {v["by"] for v in verdicts if v["approved"] and not v["lapsed"]}
+    return len(approvers) >= int(account.values["approvers_needed"])

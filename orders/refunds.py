@@ -73,12 +73,12 @@ def reserve(
         return denial
 
     decision = assessment.decision
-    refund = None
+    rows = None
     if decision.outcome != "deny":
-        refund = _create(order, request, requester, call_key, assessment)
+        rows = _create(order, request, requester, call_key, assessment)
     decided = {
         "order": order.pk,
-        "refund": refund.pk if refund else None,
+        "refund": rows[0].pk if rows else None,
         "policy_version": assessment.policy_version,
         "overridden": overridden,
         "facts": asdict(assessment.facts),
@@ -86,12 +86,10 @@ def reserve(
         "decision": asdict(decision),
     }
     log.record(requester.stream, "refund.decided", decided, actor)
-    if refund is None:
+    if rows is None:
         return _deny(order, request, requester, call_key, assessment)
-    ledger.record_change(
-        refund, _first_status(refund, assessment, day()), "requested", actor=actor, new=True
-    )
-    return refund
+    ledger.record_new(*rows, _first_status(rows[0], assessment, day()), actor=actor)
+    return rows[0]
 
 
 def _call_key(order: Order, request: RefundRequest, run: str) -> str:
@@ -122,7 +120,7 @@ def _check_expectation(request: RefundRequest, assessment: Assessment) -> None:
 
 def _create(
     order: Order, request: RefundRequest, requester: Requester, key: str, assessment: Assessment
-) -> Refund:
+) -> tuple[Refund, list[RefundLine], list[Payout]]:
     decision, quote = assessment.decision, assessment.quote
     shares = split_over_payments(assessment.balance, decision.amount, decision.fee)
     if decision.outcome == "allow":
@@ -150,7 +148,7 @@ def _create(
         return_first=decision.return_first,
         outside_seen=assessment.balance.refunded_outside,
     )
-    lines = (
+    lines = [
         RefundLine(
             refund=refund,
             line_id=item.line.key,
@@ -162,8 +160,8 @@ def _create(
             refunded_before=item.refunded_before,
         )
         for item in quote.lines
-    )
-    parts = (
+    ]
+    parts = [
         Payout(
             refund=refund,
             payment_id=payment.key,
@@ -173,11 +171,11 @@ def _create(
             fee=fee,
         )
         for payment, amount, fee in shares
-    )
+    ]
     prepared.insert(refund)
     prepared.insert(*lines)
     prepared.insert(*parts)
-    return refund
+    return refund, lines, parts
 
 
 def _first_status(refund: Refund, assessment: Assessment, day: DailyTotal) -> str:

@@ -92,11 +92,12 @@ def retry(payout_key: int, *, by: User, comment: str = "") -> None:
 
 def dismiss(payout_key: int, *, by: User, comment: str = "") -> None:
     """Leave a failed payout unpaid, and take it off the list."""
-    with _resolving(payout_key, "dismiss", by, comment) as (_, payout):
+    with _resolving(payout_key, "dismiss", by, comment) as (refund, payout):
         if payout.status != Status.FAILED:
             raise Conflict("Only a failed payment can be dismissed.")
         payout.dismissed = True
         payout.save(update_fields=["dismissed"])
+        ledger.record_change(refund, refund.status, "dismissed", actor=log.actor_of(by.pk))
 
 
 def _awaits_hand(refund: Refund, payout: Payout) -> bool:
@@ -128,7 +129,7 @@ def _resolving(
 ) -> Iterator[tuple[Refund, Payout]]:
     try:
         with locks.locked_refund(_find(payout_key).refund_id) as refund:
-            payout = refund.payouts.get(pk=payout_key)
+            payout = refund.attempt(payout_key)
             if payout.replaced:
                 raise Conflict("This attempt has already been replaced by a later one.")
             content = {"key": payout.key, "act": act, "comment": mask_cards(comment.strip())}
@@ -148,7 +149,7 @@ def _next_attempt(refund: Refund, failed: Payout, gateway: str) -> Payout:
         raise Conflict(f"A later refund, {again.pk}, is for the same thing.")
     failed.replaced = True
     failed.save(update_fields=["replaced"])
-    return Payout(
+    payout = Payout(
         refund=refund,
         payment=failed.payment,
         attempt=failed.attempt + 1,
@@ -157,3 +158,5 @@ def _next_attempt(refund: Refund, failed: Payout, gateway: str) -> Payout:
         amount=failed.amount,
         fee=failed.fee,
     )
+    refund.attempts.append(payout)
+    return payout

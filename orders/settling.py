@@ -64,7 +64,7 @@ def take_refund(payment: Payment, found: GatewayRefund) -> None:
 
 def settle(sent: Payout, found: GatewayRefund) -> None:
     with locks.locked_refund(sent.refund_id) as refund:
-        [payout] = payout_now(sent.pk)
+        payout = refund.attempt(sent.pk)
         if payout.gateway_id == found.id:
             if PROGRESS.index(found.status) <= PROGRESS.index(payout.status):
                 return
@@ -143,11 +143,6 @@ def _list_outside(payment_key: int, found: GatewayRefund, only_if_listed: bool =
 def _order_stream(payment: Payment) -> UUID:
     """For news that belongs to no conversation."""
     return log.system_stream(f"order:{payment.order_id}")
-
-
-@prepared.query
-def payout_now(key: int) -> QuerySet[Payout]:
-    return Payout.objects.filter(pk=key).select_related("payment__order")
 
 
 @prepared.query

@@ -1,6 +1,7 @@
 """Refunds, and what became of each."""
 
 import secrets
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -67,6 +68,11 @@ class Refund(models.Model):
     expires_at = models.DateTimeField(null=True, db_index=True)
     decided_at = models.DateTimeField(null=True)
 
+    # While `locks.locked_refund` holds it: the one copy of its payouts, and what was last logged
+    # or read of its rows.
+    locked_payouts: list["Payout"] | None = None
+    found: dict[str, Any]
+
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(amount__gt=0), name="refund_has_amount")]
         indexes = [models.Index(fields=["status", "created_at"])]
@@ -77,7 +83,12 @@ class Refund(models.Model):
     @property
     def attempts(self) -> list["Payout"]:
         """Its payouts with their payments, oldest first."""
+        if self.locked_payouts is not None:
+            return self.locked_payouts
         return list(self.payouts.all()) if self._has("payouts") else _payouts_of(self.pk)
+
+    def attempt(self, payout_key: int) -> "Payout":
+        return next(payout for payout in self.attempts if payout.pk == payout_key)
 
     @property
     def items(self) -> list["RefundLine"]:

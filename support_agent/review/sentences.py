@@ -73,6 +73,7 @@ CAUSES = {
     "marked_paid": "{who} marked it as paid by hand.",
     "marked_failed": "{who} marked it as failed.",
     "retried": "{who} started a new attempt.",
+    "dismissed": "{who} chose to leave a failed payment unpaid.",
 }
 STOPS = {
     "tool_use": "chose what to call",

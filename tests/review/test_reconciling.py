@@ -1,10 +1,13 @@
+from datetime import timedelta
+
 import pytest
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from audit import log
 from orders import approvals, reconciling, resolving
-from orders.models import Payout, Refund
+from orders.models import Payout, Refund, RefundLine, Verdict
 from tests.support.auditing import refusal, removal, run, tamper
 from tests.support.factories import lines
 from tests.support.shop import (
@@ -65,14 +68,53 @@ def test_a_ledger_changed_behind_our_back_shows(paid, statements, problem):
         assert problem in signed_in("auditor").get(f"/admin/audit/refunds/{row.pk}/").text
 
 
+def another_value(row, field):
+    value = getattr(row, field.attname)
+    if field.is_relation:
+        return field.related_model.objects.exclude(pk=value).first().pk
+    if field.get_internal_type() == "DateTimeField":
+        return timezone.now() + timedelta(days=1)
+    if isinstance(value, bool):
+        return not value
+    return {list: [99], str: "x"}.get(type(value)) or (value or 0) + 1
+
+
+@pytest.mark.parametrize(
+    ("table", "unnoticed"),
+    [
+        (Refund, {"note"}),
+        (RefundLine, set()),
+        (Payout, {"detail", "due_at", "checks"}),
+        (Verdict, {"comment"}),
+    ],
+)
+def test_every_column_is_held_to_the_log_but_words_and_schedules(db, table, unnoticed):
+    add_order(gateway="manual")
+    add_order(id="B-1")
+    # Only an attempt that failed may be marked as replaced.
+    resolving.mark_failed(approve(refund()).payouts.get().pk, by=user("approver"))
+    refund("B-1")
+    row, passed = table.objects.earliest("created_at" if table is Refund else "pk"), set()
+    for field in set(table._meta.concrete_fields) - {table._meta.pk}:
+        with transaction.atomic():
+            change = {field.attname: another_value(row, field)}
+            assert table.objects.filter(pk=row.pk).update(**change) == 1
+            if not list(reconciling.reconcile(Q())):
+                passed.add(field.name)
+            transaction.set_rollback(True)
+    assert passed == unnoticed
+
+
 @pytest.mark.parametrize(
     ("statement", "problem"),
     [
-        ("UPDATE orders_payout SET amount = 30000", "do not add up to the amount that was decided"),
+        ("UPDATE orders_payout SET amount = 30000", "altered before this entry, in its payouts"),
+        ("UPDATE orders_payout SET attempt = 2", "altered before this entry, in its payouts"),
+        ("UPDATE orders_refund SET askers = '[]'", "altered before this entry, in its askers"),
         ("UPDATE orders_payout SET fee = 1", "altered before this entry, in its payouts"),
         ("UPDATE orders_payout SET key = 'other'", "altered before this entry, in its payouts"),
         ("UPDATE orders_refund SET amount = 1, goodwill = 1", "in its amount, goodwill"),
-        ("UPDATE orders_refundline SET amount = 1", "altered before this entry, in its lines"),
+        ("UPDATE orders_refundline SET amount = 1", "differs from the log in its lines"),
     ],
 )
 def test_the_next_change_does_not_make_a_tampered_refund_verify(db, statement, problem):
@@ -81,6 +123,28 @@ def test_the_next_change_does_not_make_a_tampered_refund_verify(db, statement, p
     tamper(statement)
     assert approve(held).status == "succeeded"
     assert problem in refusal("audit_verify")
+
+
+def test_a_paid_refund_that_is_set_to_failed_and_paid_again_stays_a_fault(db):
+    add_order(lines=lines("10", "20", "300"))
+    payout = approve(refund(units={"1": 1})).payouts.get()
+    Payout.objects.update(status="failed")
+    resolving.retry(payout.pk, by=user("approver"))
+    work()
+    assert Payout.objects.get(attempt=2).status == "succeeded"
+    assert "altered before this entry, in its payouts" in refusal("audit_verify")
+
+
+def test_an_asker_who_is_hidden_for_the_first_of_two_approvals_shows(db):
+    set_policy(limits='[limits.USD]\nautomatic = "1"\ntwo_approvers_above = "2"')
+    add_order()
+    asker = user("approver")
+    held = refund(by=asker)
+    Refund.objects.update(requested_by=None, askers=[])
+    approve(held)
+    Refund.objects.update(requested_by=asker, askers=held.askers)
+    assert approve(held, "second").status == "succeeded"
+    assert "altered before this entry, in its requested_by, askers" in refusal("audit_verify")
 
 
 def test_a_rejected_refund_that_is_reopened_stays_a_fault(db):
@@ -123,9 +187,9 @@ def test_one_approval_does_not_pass_for_two(db):
     set_policy(limits='[limits.USD]\nautomatic = "1"\ntwo_approvers_above = "2"')
     add_order()
     held = refund()
-    Refund.objects.update(approvers_needed=1)
-    approve(held)
-    Refund.objects.update(approvers_needed=2)
+    planted = Verdict.objects.create(refund=held, by=user("admin"), approved=True)
+    assert approve(held).status == "succeeded"
+    planted.delete()
     assert "without the approvals that it needed" in refusal("audit_verify")
 
 
@@ -149,6 +213,7 @@ def test_every_honest_path_reconciles_from_the_money_facts_alone(db):
     refund(units={"2": 1})
     payout = approve(refund(units={"3": 1})).payouts.get()
     resolving.mark_failed(payout.pk, by=by)
+    resolving.dismiss(payout.pk, by=by)
     resolving.mark_paid(payout.pk, by=by, reference="by hand")
     set_policy("window_days = 1")
     approvals.override(denial(units={"4": 1})["denial_id"], by=by, comment="Once")

@@ -5,30 +5,33 @@ import re
 import secrets
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from orders import resolving
+from orders import names, resolving
 from orders.models import (
     Customer,
     Denial,
     ErasedName,
+    Line,
+    Order,
     OutsideRefund,
     Payment,
     Payout,
     Refund,
     Verdict,
 )
+from orders.stand_ins import PREFIX, stand_in
 
 # Entries that hold amounts, decisions and our own keys, and nothing that a person wrote.
 MONEY_FACTS = (
     *("refund.decided", "refund.denied", "refund.changed", "refund.approved", "refund.rejected"),
     "gateway.answered",
 )
-MAX_REFERENCE = 255
 
 
 def open_refunds() -> QuerySet[Refund]:
@@ -49,17 +52,56 @@ def forget_words(streams: Collection[UUID]) -> None:
 
 
 def forget_in_references(payouts: QuerySet[Payout], personal: re.Pattern[str]) -> None:
-    """Take a name or an email out of what staff typed when they paid by hand.
+    """Replace what staff typed when they paid by hand, if it holds a name or an email.
 
     A reference also says which of the shop's listed refunds is ours, so both change alike.
     """
     typed = payouts.filter(gateway=Payment.Gateway.MANUAL).exclude(gateway_id="")
     for payment, reference in set(typed.values_list("payment", "gateway_id")):
         if personal.search(reference):
-            # Random, so that references which differed still do.
-            cleaned = personal.sub(f"erased-{secrets.token_hex(4)}", reference)[:MAX_REFERENCE]
             for rows in (Payout.objects, OutsideRefund.objects):
-                rows.filter(payment=payment, gateway_id=reference).update(gateway_id=cleaned)
+                same = rows.filter(payment=payment, gateway_id=reference)
+                same.update(gateway_id=stand_in(reference))
+
+
+def pattern_of(customers: Collection[Customer]) -> re.Pattern[str]:
+    """For their own orders, where even a lone first name is theirs."""
+    words = {text for c in customers for text in (c.email, c.shop_id) if "@" in text}
+    return names.pattern(words | {c.name for c in customers}, whole_emails=False)
+
+
+def forget_in_orders(customers: Collection[Customer]) -> None:
+    """Replace each text of their orders that names them, such as an engraving's."""
+    personal, orders = pattern_of(customers), Order.objects.filter(customer__in=customers)
+    forget_in_references(Payout.objects.filter(refund__order__in=orders), personal)
+    for rows, column in _shops_texts(orders):
+        for key, text in rows.values_list("pk", column):
+            if personal.search(text):
+                rows.filter(pk=key).update(**{column: stand_in(text)})
+
+
+def stand_ins_of(orders: QuerySet[Order]) -> set[str]:
+    references = Payout.objects.filter(refund__order__in=orders), "gateway_id"
+    first, *others = (
+        rows.filter(**{f"{column}__startswith": PREFIX}).order_by().values_list(column, flat=True)
+        for rows, column in (references, *_shops_texts(orders))
+    )
+    return set(first.union(*others))
+
+
+def _shops_texts(orders: QuerySet[Order]) -> list[tuple[QuerySet[Any], str]]:
+    lines, payments = (
+        Line.objects.filter(order__in=orders),
+        Payment.objects.filter(order__in=orders),
+    )
+    listed = OutsideRefund.objects.filter(payment__order__in=orders, from_gateway=False)
+    return [
+        (lines, "name"),
+        (lines, "sku"),
+        (payments, "method"),
+        (payments.filter(gateway=Payment.Gateway.MANUAL), "shop_id"),
+        (listed, "gateway_id"),
+    ]
 
 
 def forget_customer(customer: Customer) -> None:
@@ -83,8 +125,8 @@ def erased_records(orders: Sequence[tuple[Customer, datetime | None]]) -> list[s
     Someone who orders again after their erasure is a new customer.
     """
     digests = [_digests(buyer) for buyer, _ in orders]
-    names = ErasedName.objects.filter(digest__in=set().union(*digests)).order_by("at")
-    known = list(names.values_list("digest", "at", "customer__shop_id"))
+    erased = ErasedName.objects.filter(digest__in=set().union(*digests)).order_by("at")
+    known = list(erased.values_list("digest", "at", "customer__shop_id"))
     return [
         next((blank for d, at, blank in known if d in own and at >= (placed_at or at)), None)
         for own, (_, placed_at) in zip(digests, orders, strict=True)

@@ -5,13 +5,18 @@ from dataclasses import replace
 
 from orders import forgetting
 from orders.importing.documents import OrderDocument, digest_of
-from orders.models import Customer, ErasedName, Order
+from orders.models import Customer, ErasedName, Order, Payment
+from orders.stand_ins import stand_in
 
 
 def without_erased(documents: Sequence[OrderDocument]) -> list[OrderDocument]:
     """An erased customer's orders still come in, but for their blank record."""
+    if not ErasedName.objects.exists():
+        return list(documents)
+    stored = Order.objects.filter(shop_id__in=[document.order.shop_id for document in documents])
+    replaced = forgetting.stand_ins_of(stored)
     return [
-        _for_blank_record(document, blank) if blank else document
+        _cleaned(document, blank, replaced) if blank or replaced else document
         for document, blank in zip(documents, _blank_records(documents), strict=True)
     ]
 
@@ -32,9 +37,27 @@ def _blank_records(documents: Sequence[OrderDocument]) -> list[str | None]:
     return [owners.get(shop_id, named) for shop_id, named in zip(ids, by_name, strict=True)]
 
 
-def _for_blank_record(document: OrderDocument, shop_id: str) -> OrderDocument:
-    gaps = document.gaps and replace(document.gaps, customer_id=False)
-    blank = replace(document, customer=Customer(shop_id=shop_id), gaps=gaps)
-    blank.order.digest = ""
-    blank.order.digest = digest_of(blank)
-    return blank
+def _cleaned(document: OrderDocument, blank: str | None, replaced: set[str]) -> OrderDocument:
+    """A text goes if it was erased before, or if it holds the name that the file gives."""
+    personal = forgetting.pattern_of([document.customer] if blank else [])
+
+    def clean(text: str) -> str:
+        return stand_in(text) if personal.search(text) or stand_in(text) in replaced else text
+
+    for line in document.lines:
+        line.name, line.sku = clean(line.name), clean(line.sku)
+    for payment in (item.payment for item in document.payments):
+        payment.method = clean(payment.method)
+        if payment.gateway == Payment.Gateway.MANUAL:
+            payment.shop_id = clean(payment.shop_id)
+    payments = [
+        replace(item, refunds={clean(key): amount for key, amount in item.refunds.items()})
+        for item in document.payments
+    ]
+    document = replace(document, payments=payments)
+    if blank:
+        gaps = document.gaps and replace(document.gaps, customer_id=False)
+        document = replace(document, customer=Customer(shop_id=blank), gaps=gaps)
+    document.order.digest = ""
+    document.order.digest = digest_of(document)
+    return document

@@ -13,7 +13,7 @@ from django.utils import timezone
 from audit import log
 from audit.format import ERASED
 from audit.models import Entry, Stream
-from orders import forgetting, locks
+from orders import forgetting, locks, names
 from orders.errors import Conflict
 from orders.models import Customer, Order, Payout
 from support_agent.console.models import Upload
@@ -64,7 +64,7 @@ def erase_customer(id_or_email: str, *, by: User | None = None) -> traces.Traces
         for key in found.conversations:
             erase_conversation(key, "request", actor)
         _own_conversations(found).update(needs_person="")
-        _forget_references(found.customers)
+        _forget_in_orders(found.customers)
         erase_deliveries(Delivery.objects.filter(pk__in=found.deliveries))
         Upload.objects.filter(pk__in=found.uploads).delete()
         for customer in found.customers:
@@ -101,12 +101,11 @@ def _own_conversations(found: traces.Traces) -> QuerySet[Conversation]:
     return Conversation.objects.filter(own, pk__in=found.linked)
 
 
-def _forget_references(customers: list[Customer]) -> None:
-    emails, names = traces.emails_of(customers), {customer.name for customer in customers}
-    theirs = Payout.objects.filter(refund__order__customer__in=customers)
-    forgetting.forget_in_references(theirs, matching.pattern(emails | names, whole_emails=False))
+def _forget_in_orders(customers: list[Customer]) -> None:
+    forgetting.forget_in_orders(customers)
+    emails = traces.emails_of(customers)
     elsewhere = Payout.objects.filter(matching.may_hold("gateway_id", emails))
-    forgetting.forget_in_references(elsewhere, matching.pattern(emails))
+    forgetting.forget_in_references(elsewhere, names.pattern(emails))
 
 
 def _lock(found: traces.Traces) -> None:

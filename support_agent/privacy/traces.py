@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from audit.models import Body
 from orders.errors import NotFound
 from orders.models import Customer, Denial, Payment, Refund
+from orders.names import pattern
 from support_agent.console.models import Upload
 from support_agent.conversations.models import Conversation
 from support_agent.privacy import matching
@@ -112,10 +113,10 @@ def linked_conversations(keys: list[int]) -> set[UUID]:
 
 def _uploads(words: set[str]) -> set[int]:
     """A file that is still stored may be packed, so each such file counts."""
-    pattern = matching.pattern(words)
+    whole = pattern(words)
     return {
         upload.pk
         for upload in Upload.objects.all()
         if upload.parts.exists()
-        or matching.holds(json.dumps([upload.name, upload.problem, upload.report]), pattern)
+        or matching.holds(json.dumps([upload.name, upload.problem, upload.report]), whole)
     }

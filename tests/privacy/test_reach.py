@@ -12,6 +12,7 @@ from support_agent.privacy import erasing, holds, matching, retention, traces
 from support_agent.webhooks import processing
 from support_agent.webhooks.endpoints import add_endpoint
 from support_agent.webhooks.models import Delivery
+from tests.support.auditing import run
 from tests.support.factories import lines
 from tests.support.shop import (
     Chat,
@@ -122,21 +123,64 @@ def test_retention_spares_stripes_events_about_someone_under_a_hold(settings):
     assert [kept.event_id for kept in Delivery.objects.exclude(body="")] == ["held"]
 
 
-def test_a_reference_loses_the_name_and_email_and_the_balance_stays():
-    order = add_order(customer=ANN, gateway="manual", lines=lines("10", "20", "30", "40"))
-    references = ["PayPal-ann@example.co 7", "PayPal-ANN LEE 7", "cheque 12"]
+def listing(references, **fields):
+    refunds = [{"id": text, "amount": f"{10 * n}"} for n, text in enumerate(references, 1)]
+    items = lines("10", "20", "30", "40")
+    return add_order(gateway="manual", lines=items, payment={"refunds": refunds}, **fields)
+
+
+@pytest.mark.parametrize(
+    ("buyer", "references"),
+    [
+        (ANN, ["PayPal-ann@example.co 7", "PayPal-ANN LEE 7", "cheque 12"]),
+        ({"id": "V-2", "name": "Bo Yu"}, ["ann@example.co 7", "to ANN@example.co", "cheque 12"]),
+    ],
+)
+def test_a_reference_is_erased_for_good_and_still_counts_once(buyer, references):
+    add_order(id="B-1", customer=ANN)
+    order = listing([], customer=buyer)
     payouts = [approve(refund(units={str(n): 1})).payouts.get() for n in (1, 2, 3)]
     for payout, reference in zip(payouts, references, strict=True):
         resolving.mark_paid(payout.pk, by=user("approver"), reference=reference)
-        OutsideRefund.objects.create(
-            payment=payout.payment, gateway_id=reference, amount=payout.amount
-        )
+    listing(references, customer=buyer)
     work()
-    before = left(order)
 
     erasing.erase_customer("U-1")
 
-    stored = every_stored_text().lower()
-    assert ("ann@example" in stored, "ann lee" in stored, left(order)) == (False, False, before)
-    assert Payout.objects.filter(gateway_id__regex=r"^PayPal-erased-\w+ 7$").count() == 2
-    assert (fresh(payouts[2]).gateway_id, before) == ("cheque 12", 4000)
+    # The second file leaves the name out, so only what was stored can tell.
+    for customer in (buyer, {"id": buyer["id"], "name": "", "email": ""}):
+        stored = every_stored_text().lower()
+        assert ("ann@example" in stored, "ann lee" in stored, left(order)) == (False, False, 4000)
+        listing(references, customer=customer)
+    assert "ann@example" not in every_stored_text().lower()
+    assert (left(order), OutsideRefund.objects.count()) == (4000, 3)
+    assert Payout.objects.filter(gateway_id__startswith="erased-").count() == 2
+    assert fresh(payouts[2]).gateway_id == "cheque 12"
+    assert "verifies" in run("audit_verify")
+
+
+def test_a_name_in_an_item_or_a_payment_is_erased_in_stored_orders_and_in_later_files():
+    def order(number):
+        items = lines("10", "20")
+        items[0] |= {"name": "Mug, engraved: Ann Lee", "sku": "MUG/ann lee"}
+        payment = {
+            "id": "PP ann@example.co",
+            "method": "PayPal (ann@example.co)",
+            "refunds": [{"id": "to Ann Lee", "amount": "5"}],
+        }
+        return add_order(id=number, customer=ANN, gateway="manual", lines=items, payment=payment)
+
+    stored = order("B-1")
+    approve(refund("B-1", units={"1": 1}))
+    resolving.mark_paid(Payout.objects.get().pk, by=user("approver"))
+    work()
+
+    erasing.erase_customer("U-1")
+
+    for number in (None, "B-1", "B-2"):
+        if number:
+            order(number)
+        text = every_stored_text().lower()
+        assert ("ann@example" in text, "ann lee" in text, left(stored)) == (False, False, 1500)
+    kept = [(line.name[:7], line.quantity_reserved) for line in stored.lines.all()]
+    assert kept == [("erased-", 1), ("Item 2", 0)]

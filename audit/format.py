@@ -13,11 +13,15 @@ SALT_BYTES = 32
 ERASED = "erased"
 EXPORTED = "exported"
 
+_CONTENT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+# For ASCII keys and small integers this is RFC 8785, at a tenth of a general encoder's cost.
+_HEADER = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+
 
 def encode_content(content: dict[str, Any]) -> str:
     """JSON that both databases accept, whatever odd values a model or a caller sent."""
     try:
-        text = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        text = _CONTENT.encode(content)
     except ValueError:
         return encode_content(json.loads(json.dumps(content), parse_constant=str))
     # A lone surrogate has no UTF-8 form. Its backslash escape happens to be its JSON escape.
@@ -25,11 +29,11 @@ def encode_content(content: dict[str, Any]) -> str:
 
 
 def commitment(salt: bytes, content: str) -> str:
-    return hmac.digest(salt, content.encode(), "sha256").hex()
+    return hmac.new(salt, content.encode(), "sha256").hexdigest()
 
 
 def timestamp(at: datetime) -> str:
-    return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return at.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def encode_header(
@@ -55,8 +59,7 @@ def encode_header(
     }
     if erases is not None:
         header["erases"] = erases
-    # For ASCII keys and small integers this is RFC 8785, at a tenth of a general encoder's cost.
-    return json.dumps(header, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    return _HEADER.encode(header)
 
 
 def leaf_hash(header: str) -> bytes:
@@ -65,7 +68,8 @@ def leaf_hash(header: str) -> bytes:
 
 
 def mac(key: bytes, leaf: bytes) -> str:
-    return hmac.digest(key, leaf, "sha256").hex()
+    # Not hmac.digest, which gives the interpreter up however short the message.
+    return hmac.new(key, leaf, "sha256").hexdigest()
 
 
 @cache

@@ -1,16 +1,16 @@
 """Writing and reading streams."""
 
+import io
 import json
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
@@ -20,14 +20,16 @@ from audit.models import Body, Entry, Stream
 
 SYSTEM = "system"
 
-# Plain SQL, so that a whole append is one trip to the database.
-_THAT_ENTRY = "FROM audit_entry WHERE stream_id = %s AND seq = %s"
 _ADD_ENTRY = (
     "INSERT INTO audit_entry (stream_id, seq, header, mac, key_id, at, kind, actor) "
     "VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"
 )
-_ADD_BODY = f"INSERT INTO audit_body (entry_id, salt, content) SELECT id, %s, %s {_THAT_ENTRY}"
-_ADD_PENDING = f"INSERT INTO audit_pending (entry_id) SELECT id {_THAT_ENTRY}"
+_ADD_BODY = "INSERT INTO audit_body (entry_id, salt, content) SELECT id, %s, %s FROM"
+_ADD_PENDING = "INSERT INTO audit_pending (entry_id) SELECT id FROM"
+_THAT_ENTRY = "audit_entry WHERE stream_id = %s AND seq = %s"
+_ADD_ALL = (
+    f"WITH entry AS ({_ADD_ENTRY} RETURNING id), body AS ({_ADD_BODY} entry) {_ADD_PENDING} entry"
+)
 _MOVE_HEAD = "UPDATE audit_stream SET length = %s, head = %s WHERE id = %s"
 
 # Sent in the appending transaction, with the `stream` and its new `records`.
@@ -55,6 +57,23 @@ class Logged:
     content: dict[str, Any]
 
 
+@dataclass(frozen=True, slots=True)
+class End:
+    """Where a stream ends, for as long as this transaction holds it.
+
+    It is kept among the commit hooks, which a rollback drops just as it drops locks and entries.
+    """
+
+    stream: UUID
+    length: int
+    head: str
+    grown: bool = False
+
+    def __call__(self) -> None:
+        if self.grown:
+            appended.send_robust(Stream, stream=self.stream)
+
+
 def actor_of(user_id: int | None) -> str:
     """Headers are never erased, so they name a person by an opaque id."""
     return f"user:{user_id}" if user_id else SYSTEM
@@ -68,16 +87,28 @@ def system_stream(name: str) -> UUID:
     return Stream.objects.exclude(name="").get_or_create(name=name)[0].id
 
 
-def lock(stream_id: UUID) -> Stream:
+def new_stream() -> UUID:
+    """Call it in a transaction, which then holds the stream."""
+    prepared.insert(stream := Stream())
+    transaction.on_commit(End(stream.id, 0, ""))
+    return stream.id
+
+
+def lock(stream_id: UUID) -> End:
     """Hold the stream until the transaction ends. It comes before every other lock."""
+    for _, hook, _ in reversed(transaction.get_connection().run_on_commit):
+        if type(hook) is End and hook.stream == stream_id:
+            return hook
     if not (found := _locked(stream_id)):
         raise Stream.DoesNotExist(stream_id)
-    return found[0]
+    transaction.on_commit(end := End(*found[0]))
+    return end
 
 
 @prepared.query
-def _locked(stream_id: UUID) -> QuerySet[Stream]:
-    return Stream.objects.select_for_update(no_key=True).filter(id=stream_id).only("length", "head")
+def _locked(stream_id: UUID) -> QuerySet[Stream, tuple[UUID, int, str]]:
+    stream = Stream.objects.select_for_update(no_key=True).filter(id=stream_id)
+    return stream.values_list("id", "length", "head")
 
 
 def record(stream_id: UUID, kind: str, content: dict[str, Any], actor: str = SYSTEM) -> None:
@@ -87,11 +118,15 @@ def record(stream_id: UUID, kind: str, content: dict[str, Any], actor: str = SYS
 def append(stream_id: UUID, *records: Record) -> None:
     """Add entries in the caller's transaction, so that they stand or fall with its change."""
     with transaction.atomic(savepoint=False):
-        stream = lock(stream_id)
-        statements = [statement for item in records for statement in _extend(stream, item)]
-        prepared.together(*statements, (_MOVE_HEAD, [stream.length, stream.head, stream.id]))
+        end, rows = lock(stream_id), []
+        salts = io.BytesIO(secrets.token_bytes(format.SALT_BYTES * len(records)))
+        for item in records:
+            end, row = _extend(end, item, salts.read(format.SALT_BYTES))
+            rows.append(row)
+        _insert(rows)
+        prepared.write(_MOVE_HEAD, [(end.length, end.head, end.stream)])
+        transaction.on_commit(end)
         appending.send(Stream, stream=stream_id, records=records)
-        transaction.on_commit(partial(appended.send_robust, Stream, stream=stream_id))
 
 
 def erase(
@@ -113,14 +148,13 @@ def erase(
     return len(named)
 
 
-def _extend(stream: Stream, item: Record) -> list[tuple[str, list[Any]]]:
-    key, seq, at = settings.AUDIT_MAC_KEYS[-1], stream.length + 1, timezone.now()
-    salt = secrets.token_bytes(format.SALT_BYTES)
+def _extend(end: End, item: Record, salt: bytes) -> tuple[End, tuple[Any, ...]]:
+    key, seq, at = settings.AUDIT_MAC_KEYS[-1], end.length + 1, timezone.now()
     content = format.encode_content(item.content)
     header = format.encode_header(
-        stream=stream.id,
+        stream=end.stream,
         seq=seq,
-        prev=stream.head or None,
+        prev=end.head or None,
         at=at,
         kind=item.kind,
         actor=item.actor,
@@ -128,13 +162,18 @@ def _extend(stream: Stream, item: Record) -> list[tuple[str, list[Any]]]:
         erases=item.erases,
     )
     leaf = format.leaf_hash(header)
-    stream.length, stream.head = seq, leaf.hex()
     signed = header, format.mac(key, leaf), format.key_id(key)
-    return [
-        (_ADD_ENTRY, [stream.id, seq, *signed, at, item.kind, item.actor]),
-        (_ADD_BODY, [salt, content, stream.id, seq]),
-        (_ADD_PENDING, [stream.id, seq]),
-    ]
+    row = end.stream, seq, *signed, at, item.kind, item.actor, salt, content
+    return End(end.stream, seq, leaf.hex(), grown=True), row
+
+
+def _insert(rows: list[tuple[Any, ...]]) -> None:
+    if connection.vendor == "postgresql":
+        prepared.write(_ADD_ALL, rows)
+        return
+    prepared.write(_ADD_ENTRY, [row[:-2] for row in rows])
+    prepared.write(f"{_ADD_BODY} {_THAT_ENTRY}", [row[-2:] + row[:2] for row in rows])
+    prepared.write(f"{_ADD_PENDING} {_THAT_ENTRY}", [row[:2] for row in rows])
 
 
 def read(*stream_ids: UUID) -> list[Logged]:

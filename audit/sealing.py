@@ -26,6 +26,9 @@ logger = logging.getLogger(__name__)
 BATCH = 500
 STREAM = "log"
 RESTORED = "log.restored"
+_ADD_LEAF = (
+    'INSERT INTO audit_leaf ("index", entry_id, stream, seq, hashes) VALUES (%s, %s, %s, %s, %s)'
+)
 
 
 @dataclass
@@ -97,7 +100,7 @@ def _add(batch: list[int], grown: merkle.Tree, sealed: Sealed) -> int:
             Seal.objects.update(verify_at=timezone.now())
         place = grown.size, row.id, row.stream_id, row.seq
         leaves.append((*place, grown.add(format.leaf_hash(row.header))))
-    prepared.insert_values(Leaf, ("index", "entry_id", "stream", "seq", "hashes"), leaves)
+    prepared.write(_ADD_LEAF, leaves)
     Pending.objects.filter(entry__leaf__index__gte=first).delete()
     sealed.entries += len(leaves)
     return len(leaves)

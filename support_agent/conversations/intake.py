@@ -9,7 +9,6 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from audit import log, prepared
-from audit.models import Stream
 from orders.errors import InvalidRequest
 from orders.free_text import mask_cards, mask_json
 from orders.models import Customer
@@ -52,9 +51,8 @@ def open_conversation(
     thread_key: str = "",
 ) -> Conversation:
     """Call it in the transaction that adds the first input. `title` is already masked."""
-    prepared.insert(stream := Stream())
     conversation = Conversation(
-        stream=stream,
+        stream_id=log.new_stream(),
         channel=channel,
         title=" ".join(UNSTORABLE.sub("", title).split())[:MAX_TITLE],
         customer=customer,
@@ -99,9 +97,12 @@ def start_conversation(
     customer: Customer | None = None,
     turn: uuid.UUID | None = None,
 ) -> Conversation:
-    conversation = open_conversation(channel, clean_text(text), by=by, customer=customer)
-    in_person = channel == Conversation.Channel.CONSOLE
-    add_message(conversation.pk, text, by=by, turn=turn, in_person=in_person)
+    text = clean_text(text)
+    conversation = open_conversation(channel, text, by=by, customer=customer)
+    if not (turn and Run.objects.filter(turn=turn).exists()):
+        in_person = channel == Conversation.Channel.CONSOLE
+        _accept(conversation, _new_run(conversation, by, turn, in_person=in_person), text, {})
+        prepared.save(conversation, "search_text")
     return conversation
 
 
@@ -128,20 +129,23 @@ def add_message(
         # Its writer cannot have seen the reply that the history will put before it.
         if unanswered or (sent_at and sent_at < conversation.updated_at):
             data["early"] = True
-        content = {"turn": str(run.turn), "text": text, "data": data}
-        records = [log.Record(Kind.MESSAGE, content, _actor(by))]
-        if conversation.taken_over_by_id:
-            run.due_at, conversation.handed_off = None, True
-            if by != conversation.taken_over_by:
-                conversation.flag_for_person("A message came while the agent was silent.")
-            records.append(log.Record(Kind.TURN_SKIPPED, {"turn": str(run.turn)}))
-        else:
-            task = tasks.answer_person if in_person else tasks.run_conversation
-            wake(task, str(conversation.pk))
-        prepared.insert(run)
-        log.append(conversation.pk, *records)
-        conversation.closed_at = None
-        index_words(conversation, text)
+        _accept(conversation, run, text, data)
+
+
+def _accept(conversation: Conversation, run: Run, text: str, data: Json) -> None:
+    content = {"turn": str(run.turn), "text": text, "data": data}
+    records = [log.Record(Kind.MESSAGE, content, _actor(run.requested_by))]
+    if conversation.taken_over_by_id:
+        run.due_at, conversation.handed_off = None, True
+        if run.requested_by_id != conversation.taken_over_by_id:
+            conversation.flag_for_person("A message came while the agent was silent.")
+        records.append(log.Record(Kind.TURN_SKIPPED, {"turn": str(run.turn)}))
+    else:
+        wake(tasks.answer_person if run.in_person else tasks.run_conversation, str(conversation.pk))
+    prepared.insert(run)
+    log.append(conversation.pk, *records)
+    conversation.closed_at = None
+    index_words(conversation, text)
 
 
 def add_call(
@@ -164,7 +168,7 @@ def add_call(
             return earlier
         _check_backlog(conversation)
         run = _new_run(conversation, by, turn, direct=True)
-        prepared.insert(run)
+        prepared.save(run)
         conversation.ever_needed_person |= conversation.channel != Conversation.Channel.TOOL
         content = {"turn": str(run.turn), **request}
         log.record(conversation.pk, Kind.CALL_REQUESTED, content, _actor(by))

@@ -79,7 +79,7 @@ def _oldest_open(conversation_id: uuid.UUID) -> QuerySet[Run]:
     return open_runs.select_related("conversation__prompt", "conversation__customer")[:1]
 
 
-@prepared.update
+@prepared.counted_update
 def _take(
     key: int, was_due_at: Any, now: datetime, lease: uuid.UUID, until: datetime, crashes: int
 ) -> tuple[QuerySet[Run], dict[str, Any]]:
@@ -87,7 +87,7 @@ def _take(
     return due, {"lease": lease, "due_at": until, "crashes": crashes}
 
 
-@prepared.update
+@prepared.counted_update
 def _carry_on(
     key: int, held: Any, lease: Any, due_at: Any, input_tokens: int, output_tokens: int
 ) -> tuple[QuerySet[Run], dict[str, Any]]:

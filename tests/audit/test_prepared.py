@@ -1,15 +1,17 @@
 """The short way to the database has to behave as the ORM does."""
 
 import os
+from contextlib import suppress
 
 import psycopg
 import pytest
-from django.db import IntegrityError, OperationalError, connection, transaction
+from django.db import IntegrityError, InternalError, OperationalError, connection, transaction
 from django.db.transaction import TransactionManagementError
 from django.utils import timezone
 
 from audit import log, prepared
 from orders.models import Customer
+from tests.support.shop import faults
 
 pytestmark = pytest.mark.usefixtures("db")
 
@@ -23,7 +25,7 @@ def named(name):
     "name", ["O'Neil", "\\'; DROP TABLE x; --", "%s %(a)s %%", "耳机 🎧", "$1 ?"]
 )
 def test_text_stays_text_and_rows_come_back_as_the_orm_gives_them(name):
-    prepared.insert(made := Customer(shop_id="U-1", name=name, created_at=timezone.now()))
+    prepared.save(made := Customer(shop_id="U-1", name=name, created_at=timezone.now()))
 
     [found] = named(name)
     for other in (made, Customer.objects.get()):
@@ -67,3 +69,72 @@ def test_a_lost_connection_is_an_operational_error_and_is_not_handed_out_again()
     connection.close()
     end_all_connections()
     assert named("") == []
+
+
+def stored():
+    return list(Customer.objects.order_by("shop_id").values_list("shop_id", flat=True))
+
+
+def test_a_write_is_seen_by_whatever_follows_it_and_undone_with_its_block():
+    with transaction.atomic():
+        prepared.insert(Customer(shop_id="before"))
+        with transaction.atomic():
+            prepared.insert(Customer(shop_id="undone"))
+            transaction.set_rollback(True)
+        prepared.insert(Customer(shop_id="read"))
+        assert stored() == ["before", "read"]
+        prepared.insert(Customer(shop_id="written last"))
+    with transaction.atomic():
+        prepared.insert(Customer(shop_id="rolled back"))
+        transaction.set_rollback(True)
+    assert stored() == ["before", "read", "written last"]
+
+
+def test_a_write_that_fails_spoils_only_its_own_block():
+    with transaction.atomic():
+        prepared.insert(Customer(shop_id="U-1"))
+        with pytest.raises(IntegrityError), transaction.atomic():
+            prepared.insert(Customer(shop_id="U-2"), Customer(shop_id="U-1"))
+        prepared.insert(Customer(shop_id="U-3"))
+    assert stored() == ["U-1", "U-3"]
+
+
+@pytest.mark.postgresql
+def test_a_late_error_that_someone_swallows_still_fails_the_commit():
+    committed = []
+
+    @transaction.atomic
+    def add_twice():
+        transaction.on_commit(lambda: committed.append(True))
+        prepared.insert(Customer(shop_id="U-1"), Customer(shop_id="U-1"))
+        with suppress(IntegrityError):
+            named("")
+
+    with pytest.raises(InternalError, match="failed before the commit"):
+        add_twice()
+    assert (stored(), committed) == ([], [])
+
+
+@pytest.mark.postgresql
+def test_what_a_closed_connection_had_not_sent_is_never_sent():
+    with transaction.atomic():
+        prepared.insert(Customer(shop_id="U-1"))
+        connection.close()
+    for _ in range(connection.pool.max_size + 1):
+        assert named("") == []
+        connection.close()
+
+
+def test_an_append_that_is_undone_leaves_no_gap_in_its_stream():
+    stream = log.system_stream("policy")
+    with transaction.atomic():
+        log.record(stream, "first", {})
+        with transaction.atomic():
+            log.record(stream, "undone", {})
+            transaction.set_rollback(True)
+        with transaction.atomic():
+            log.record(stream, "second", {})
+        log.record(stream, "third", {})
+    log.record(stream, "fourth", {})
+    assert [entry.kind for entry in log.read(stream)] == ["first", "second", "third", "fourth"]
+    assert faults() == []

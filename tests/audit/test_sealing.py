@@ -82,6 +82,8 @@ def test_a_transaction_that_commits_late_is_still_sealed(stream):
     def slow():
         with transaction.atomic():
             log.record(stream, "late", {})
+            # Reading it makes it take its id now.
+            assert log.read(stream)[-1].kind == "late"
             appended.set()
             assert sealed.wait(60)
 

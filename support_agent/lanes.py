@@ -3,13 +3,14 @@
 A burst of webhooks, or a subscriber that never answers, then holds up nobody in the console.
 """
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from celery.concurrency import thread
 from celery.concurrency.base import BasePool, apply_target
 
-from support_agent.celery import draining
+from support_agent.celery import draining, in_hand
 
 # For a task that does not say `waits_for_model=True`. More would only compete for the interpreter.
 THREADS = 8
@@ -23,13 +24,16 @@ class Lanes(BasePool):
         self.lanes: dict[str, ThreadPoolExecutor] = {}
 
     def on_apply(self, target: Any, args: Any, kwargs: Any, **options: Any) -> Any:
-        name = args[0]
+        name, _, request, *_ = args
         if name not in self.lanes:
             app: Any = self.app
             wide = getattr(app.tasks[name], "waits_for_model", False)
             self.lanes[name] = ThreadPoolExecutor(self.limit if wide else THREADS, name)
         callbacks = options["callback"], options["accept_callback"]
+        task = name, request.get("argsrepr", "")
+        in_hand[task] = time.monotonic()
         future = self.lanes[name].submit(apply_target, target, args, kwargs, *callbacks)
+        future.add_done_callback(lambda _: in_hand.pop(task, None))
         return thread.ApplyResult(future)  # type: ignore[attr-defined]
 
     def on_stop(self) -> None:

@@ -12,9 +12,10 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from audit import prepared
-from support_agent.celery import wake
+from support_agent.celery import in_hand, wake
 
 MAX_DUE = 1000
+NEVER = float("-inf")
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Every:
 
     seconds: float
     action: Callable[[], object]
-    _last: float = field(default=float("-inf"), init=False)
+    _last: float = field(default=NEVER, init=False)
 
     def __call__(self) -> None:
         if time.monotonic() - self._last >= self.seconds:
@@ -42,11 +43,13 @@ class Wake:
     def __call__(self) -> None:
         """Each due time is woken once a lease, or a backlog would fill the broker with repeats."""
         now, before = time.monotonic(), self._woken
-        self._woken = {item: before.get(item, float("-inf")) for item in self.due()}
+        self._woken = {item: before.get(item, NEVER) for item in self.due()}
         for item, woken_at in self._woken.items():
-            if now - woken_at >= settings.LEASE_SECONDS:
+            key = str(item[0]) if isinstance(item[0], UUID) else item[0]
+            taken_at = in_hand.get((self.task.name, repr((key,))), NEVER)
+            if now - max(woken_at, taken_at) >= settings.LEASE_SECONDS:
                 self._woken[item] = now
-                wake(self.task, str(item[0]) if isinstance(item[0], UUID) else item[0])
+                wake(self.task, key)
 
 
 def due_in(

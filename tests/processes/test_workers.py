@@ -8,10 +8,13 @@ from uuid import uuid4
 import httpx2
 import pytest
 
+from support_agent import serving
+from support_agent.celery import app
 from support_agent.conversations import intake
 from support_agent.conversations.heartbeats import workers_alive
 from support_agent.conversations.models import Conversation, Run
 from support_agent.conversations.summaries import conversation_json
+from support_agent.schedule import Wake
 from tests.support.messages_api import Fails, Says, text
 from tests.support.servers import eventually
 from tests.support.shop import signed_in
@@ -69,3 +72,24 @@ def test_sigterm_lets_the_turn_in_hand_end_and_leaves_the_rest_queued(
     assert (status(first), status(second), workers_alive()) == ("queued", "queued", 0)
     assert [run.due_at is None for run in Run.objects.all()] == [True, False, False]
     assert "Traceback" not in worker.output.read_text()
+
+
+def test_a_task_that_waits_in_its_lane_is_not_woken_again_until_a_lease_has_passed(db, settings):
+    gate, started = threading.Event(), []
+
+    @app.task(name="tests.wait_for_gate")
+    def wait_for_gate(key):
+        started.append(key)
+        gate.wait(60)
+
+    with serving.embedded_worker():
+        wait_for_gate.delay("first")
+        eventually(lambda: started)
+        Wake(wait_for_gate, lambda: [("first", 1), ("second", 1)])()
+        eventually(lambda: "second" in started)
+        assert started == ["first", "second"]
+
+        settings.LEASE_SECONDS = 0.001
+        Wake(wait_for_gate, lambda: [("first", 1)])()
+        eventually(lambda: started.count("first") == 2)
+        gate.set()

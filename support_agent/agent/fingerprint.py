@@ -31,11 +31,12 @@ class Fingerprint:
         self.size(request.messages)
         whole = self._hash.copy()
         # The longest part, and the same objects in each request of a turn.
-        instructions, tools, text = self._opening
+        instructions, tools, digest = self._opening
         if instructions is not request.instructions or tools is not request.tools:
-            text = json.dumps([request.instructions, request.tools])[:-1]
-            self._opening = request.instructions, request.tools, text
-        whole.update(f"{text}, {request.discarded}]".encode())
+            opening = json.dumps([request.instructions, request.tools])
+            digest = hashlib.sha256(opening.encode()).hexdigest()
+            self._opening = request.instructions, request.tools, digest
+        whole.update(f"{digest} {request.discarded}".encode())
         return f"{VERSION}:{whole.hexdigest()}"
 
 

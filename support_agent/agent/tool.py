@@ -30,7 +30,7 @@ class Interrupted(Exception):
     """The run is no longer this caller's to continue. It passes through tools untouched."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tool:
     """A function that a model may call, with the arguments as keywords.
 

@@ -112,9 +112,10 @@ class AuditJournal:
             leases.fence(self.run, *_tokens([*events, last]), over=over)
             self._link()
         self._draft = ""
-        release_connection()
         if over:
             logger.info("The turn ended: %s", last.data["result"]["status"])
+        else:
+            release_connection()
 
     def draft(self, text: str) -> None:
         self._draft += text

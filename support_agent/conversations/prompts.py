@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from uuid import UUID
 
@@ -19,7 +19,7 @@ from orders import money
 from orders.locks import release_connection
 from orders.models import Refund
 from orders.statements import refunds_in
-from support_agent.agent import Agent
+from support_agent.agent import Agent, Tool
 from support_agent.agent.evidence import KnownRefund
 from support_agent.agent.paging import read_more
 from support_agent.agent.prompt import DEFAULT_INSTRUCTIONS
@@ -42,18 +42,22 @@ def instructions() -> str:
 
 
 def current_prompt() -> Prompt:
-    tools = registry.all_tools()
-    frozen = {
-        "instructions": instructions(),
-        "tools": [tool.definition for tool in (*tools, read_more)],
-        "unbound_only": [tool.name for tool in tools if not registry.keeps_to_one_customer(tool)],
-    }
-    content = json.dumps(frozen)
-    digest = hashlib.sha256(content.encode()).hexdigest()
+    digest, content = _freeze(instructions(), (*registry.all_tools(), read_more))
     prompt = Prompt(digest, content)
     if not _stored(digest):
         prepared.insert(prompt, ignore_conflicts=True)
     return prompt
+
+
+@lru_cache(maxsize=4)
+def _freeze(text: str, tools: tuple[Tool, ...]) -> tuple[str, str]:
+    frozen = {
+        "instructions": text,
+        "tools": [tool.definition for tool in tools],
+        "unbound_only": [tool.name for tool in tools if not registry.keeps_to_one_customer(tool)],
+    }
+    content = json.dumps(frozen)
+    return hashlib.sha256(content.encode()).hexdigest(), content
 
 
 @prepared.query

@@ -13,7 +13,7 @@ from support_agent.tools.base import caller_of
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AddedTool(Tool):
     """It is withheld from a conversation with one customer, unless it has one of these marks."""
 

@@ -69,7 +69,10 @@ def requests_to(bench, shop):
         "a conversation": f"/conversations/{conversation}",
         "a refund": f"/refunds/{refund}",
         "an order": f"/orders/{order}",
-        "inbox search": "/?queue=all&q=B-17",
+        # The small shop's last order, whose number is part of few others.
+        "inbox search, a number": f"/?queue=all&q=B-{TENTH - 1}",
+        "inbox search, a common word": "/?queue=all&q=headphones",
+        "customer search": f"/customers?q=Buyer+{TENTH - 1}",
         "order search": "/orders?q=B-17",
     }
     return {
@@ -102,7 +105,7 @@ def compare(bench):
                 for n in range(ROUNDS)
             ]
             small, large = map(median, zip(*pairs, strict=True))
-            print(f"  {name:<24} {small:6.1f} {large:6.1f}  {large / small:.2f} times", flush=True)
+            print(f"  {name:<28} {small:6.1f} {large:6.1f}  {large / small:.2f} times", flush=True)
 
 
 def main():

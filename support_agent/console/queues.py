@@ -18,6 +18,7 @@ LABELS = {
     "approval": "Waiting for approval",
     "all": "All",
 }
+MAX_LISTED = 200
 
 _refunds = Refund.objects.filter(stream=OuterRef("pk"))
 HELD = Q(Exists(_refunds.filter(status=Refund.Status.NEEDS_APPROVAL)))
@@ -72,6 +73,14 @@ def _narrowed(request: HttpRequest, rows: QuerySet[Conversation]) -> QuerySet[Co
 
 def _mentions(words: str) -> Q:
     said = Q(*(Q(search_text__contains=word) for word in words.casefold().split()))
-    orders = Order.objects.filter(number_key=number_key(words), conversations=OuterRef("pk"))
-    people = Customer.objects.filter(filters.customer_named(words), conversations=OuterRef("pk"))
-    return said | Q(Exists(orders)) | Q(Exists(people))
+    orders = Order.objects.filter(number_key=number_key(words))
+    people = Customer.objects.filter(filters.customer_named(words))
+    shown = Conversation.orders.through.objects.filter(order__in=orders)
+    met = Conversation.customers.through.objects.filter(customer__in=people)
+    return said | _among(shown.values("conversation")) | _among(met.values("conversation"))
+
+
+def _among(links: QuerySet[Any, Any]) -> Q:
+    """As a list when there are few, since a subquery after OR rules every index out."""
+    keys = [link["conversation"] for link in links[:MAX_LISTED]]
+    return Q(pk__in=keys if len(keys) < MAX_LISTED else links)

@@ -5,12 +5,14 @@ import re
 from uuid import uuid4
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from orders import approvals, policies
-from orders.models import PolicyVersion, Refund
+from orders.models import Customer, PolicyVersion, Refund
+from support_agent.console import queues
 from support_agent.console.figures import Figures
+from support_agent.console.filters import customer_named
 from support_agent.conversations import casework, heartbeats, intake
 from support_agent.conversations.models import Conversation
 from tests.support.factories import LineFactory, days_ago, lines
@@ -34,7 +36,7 @@ pytestmark = pytest.mark.usefixtures("db")
 POLICY = ("window_days = 30", '[limits.USD]\nautomatic = "100"')
 QUERIES = {
     "/": 17,
-    "/?q=refund": 17,
+    "/?q=refund": 19,
     "/status": 9,
     "/conversations/new": 17,
     "/conversations/{chat}": 32,
@@ -116,7 +118,9 @@ def test_banners_say_what_is_not_real_or_not_running(settings):
         assert "No worker" in banners()
 
 
-def test_queues_search_and_casework():
+@pytest.mark.parametrize("listed_at_most", [1, queues.MAX_LISTED])
+def test_queues_search_and_casework(monkeypatch, listed_at_most):
+    monkeypatch.setattr(queues, "MAX_LISTED", listed_at_most)
     client, order = signed_in("staff"), add_order()
     asked, held = Chat(), Chat(order.customer)
     asked.say("My Überraschung needs a real person")
@@ -138,6 +142,17 @@ def test_queues_search_and_casework():
     assert listed(queue="mine") | listed(queue="person") == set()
     client.post(f"/conversations/{asked.id}/reopen")
     assert listed(queue="mine") == {asked}
+
+
+@pytest.mark.postgresql
+def test_searches_can_use_their_indexes():
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_seqscan = off")
+        assert (
+            "conversations_by_words"
+            in Conversation.objects.filter(queues._mentions("kettle")).explain()
+        )
+        assert "customers_by_words" in Customer.objects.filter(customer_named("maya")).explain()
 
 
 def test_the_inbox_is_paged():

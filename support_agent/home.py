@@ -8,12 +8,31 @@ from pathlib import Path
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+# Whatever could lead to real data, money or people.
+REAL_WORLD = (
+    "DATABASE_URL",
+    "CELERY_BROKER_URL",
+    "STRIPE_API_KEY",
+    "STRIPE_API_BASE",
+    "EMAIL_URL",
+    "SUPPORT_AGENT_CHECKPOINTS",
+    "SUPPORT_AGENT_KEYS",
+    "SUPPORT_AGENT_URL",
+)
+
 
 def data_folder() -> Path:
     chosen = os.environ.get("SUPPORT_AGENT_HOME")
     if chosen:
         return Path(chosen).expanduser().resolve()
     return platformdirs.user_data_path("support-agent")
+
+
+def isolate_in(folder: Path) -> None:
+    """Make this process use that folder and nothing else. Call it before settings are read."""
+    for name in REAL_WORLD:
+        os.environ.pop(name, None)
+    os.environ["SUPPORT_AGENT_HOME"] = str(folder)
 
 
 def keys(home: Path, name: str) -> list[bytes]:

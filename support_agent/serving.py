@@ -1,20 +1,14 @@
-"""Starting the web server and the Celery worker."""
+"""Starting the web server."""
 
 import errno
 import signal
 import socket
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
 import uvicorn
 from django.conf import settings
 from django.core.management.base import CommandError
 
-from support_agent.celery import app
 from support_agent.conversations import live
-from support_agent.periodic import periodic_jobs
 
 DRAIN_SECONDS = 10
 
@@ -54,30 +48,3 @@ class _Server(uvicorn.Server):
         # Event streams never end by themselves, and would hold the server to its full timeout.
         live.hang_up()
         await super().shutdown(sockets)
-
-
-def worker_options() -> dict[str, Any]:
-    # Threads, because a run spends its time waiting for a model.
-    return {
-        "pool": "support_agent.lanes:Lanes",
-        "concurrency": settings.WORKER_THREADS,
-        "without_gossip": True,
-        "without_heartbeat": True,
-        "without_mingle": True,
-    }
-
-
-@contextmanager
-def embedded_worker() -> Iterator[None]:
-    """A real Celery worker and the periodic jobs, on threads of this process."""
-    ready = threading.Event()
-    controller: Any = app.WorkController
-    worker = controller(**worker_options(), ready_callback=lambda consumer: ready.set())
-    threading.Thread(target=worker.start, name="celery", daemon=True).start()
-    if not ready.wait(30):
-        raise CommandError("The embedded worker did not start.")
-    try:
-        with periodic_jobs():
-            yield
-    finally:
-        worker.stop()

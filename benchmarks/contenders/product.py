@@ -11,7 +11,7 @@ from audit import log
 from audit.models import Pending
 from orders.locks import release_connection
 from orders.models import RefundEvent
-from support_agent import serving
+from support_agent import working
 from support_agent.conversations import intake
 
 endings = {}
@@ -41,5 +41,5 @@ def settle():
 
 
 log.appending.connect(watch)
-with serving.embedded_worker():
+with working.embedded_worker():
     job.take_batches(converse, settle)

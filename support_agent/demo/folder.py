@@ -6,20 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from support_agent.home import data_folder
+from support_agent.home import data_folder, isolate_in
 
 MARKER = ".support-agent-demo"
-# Whatever could lead to real data, money or people.
-REAL_WORLD = (
-    "DATABASE_URL",
-    "CELERY_BROKER_URL",
-    "STRIPE_API_KEY",
-    "STRIPE_API_BASE",
-    "EMAIL_URL",
-    "SUPPORT_AGENT_CHECKPOINTS",
-    "SUPPORT_AGENT_KEYS",
-    "SUPPORT_AGENT_URL",
-)
 
 
 def enter_demo_folder() -> None:
@@ -42,9 +31,7 @@ def enter_demo_folder() -> None:
             shutil.rmtree(folder / name, ignore_errors=True)
         for file in folder.glob("db.sqlite3*"):
             file.unlink()
-    for name in REAL_WORLD:
-        os.environ.pop(name, None)
-    os.environ["SUPPORT_AGENT_HOME"] = str(folder)
+    isolate_in(folder)
 
 
 def is_demo_folder(folder: Path) -> bool:

@@ -166,27 +166,6 @@ def idle(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
     )
 
 
-def follow_ups_due() -> list[tuple[int, object]]:
-    due = FollowUp.objects.filter(ended_at__lt=timezone.now() - COMMIT_MARGIN)
-    return list(due.values_list("pk", "ended_at"))
-
-
-def follow_up(key: int) -> None:
-    """Erase what the turns that overlapped an erasure went on to log of that person."""
-    if not (erasure := FollowUp.objects.filter(pk=key).first()):
-        return
-    overlapping = Run.objects.filter(created_at__lte=erasure.ended_at + COMMIT_MARGIN)
-    all_over = not overlapping.exclude(due_at=None).exists()
-    late = Conversation.objects.filter(
-        customers=erasure.customer_id,
-        updated_at__gte=erasure.started_at,
-        pk__in=overlapping.values("conversation"),
-    ).exclude(pk__in=Entry.objects.filter(kind=ERASED, at__gte=erasure.started_at).values("stream"))
-    erase_if_idle(list(late.values_list("pk", flat=True)), late, "request")
-    if all_over and not late.exists():
-        erasure.delete()
-
-
 def empty_journal() -> None:
     """SQLite's write-ahead log holds old pages until it is emptied."""
     if connection.vendor == "sqlite" and not connection.in_atomic_block:

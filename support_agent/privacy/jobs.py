@@ -1,6 +1,6 @@
 from django.conf import settings
 
-from support_agent.privacy import erasing, tasks
+from support_agent.privacy import follow_ups, tasks
 from support_agent.schedule import Every, Wake
 
 
@@ -9,4 +9,4 @@ def apply_retention() -> None:
         tasks.erase_old_content.delay()
 
 
-JOBS = [Every(3600, apply_retention), Every(5, Wake(tasks.follow_up, erasing.follow_ups_due))]
+JOBS = [Every(3600, apply_retention), Every(5, Wake(tasks.follow_up, follow_ups.due))]

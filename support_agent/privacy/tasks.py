@@ -1,5 +1,5 @@
 from support_agent.celery import app
-from support_agent.privacy import erasing, retention
+from support_agent.privacy import follow_ups, retention
 
 
 @app.task
@@ -9,4 +9,4 @@ def erase_old_content() -> None:
 
 @app.task
 def follow_up(erasure_id: int) -> None:
-    erasing.follow_up(erasure_id)
+    follow_ups.follow_up(erasure_id)

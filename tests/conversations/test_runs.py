@@ -7,7 +7,7 @@ from django.db import OperationalError, connection
 from orders import approvals, payouts
 from orders.errors import Conflict, NotAllowed
 from orders.models import Refund
-from support_agent import serving
+from support_agent import working
 from support_agent.conversations import casework, emails, intake, leases, runner
 from support_agent.conversations.models import Run
 from tests.support.factories import lines
@@ -63,8 +63,8 @@ def statuses():
 def test_a_real_celery_worker_takes_the_turn_and_the_sweeper_finds_a_lost_task(chat):
     lost = Chat()
     intake.add_message(lost.id, "Thanks")
-    serving.app.control.purge()
-    with serving.embedded_worker():
+    working.app.control.purge()
+    with working.embedded_worker():
         intake.add_message(chat.id, "Where is A-8821?")
         eventually(lambda: chat.state["status"] == lost.state["status"] == "answered")
     assert "was delivered" in chat.state["reply"]

@@ -19,7 +19,7 @@ from orders.policy.format import Policy
 from support_agent.console import uploads
 from support_agent.conversations import casework, intake, runner
 from support_agent.conversations.models import Conversation
-from support_agent.privacy import erasing, holds, retention
+from support_agent.privacy import erasing, follow_ups, holds, retention
 from support_agent.privacy.models import FollowUp
 from support_agent.tools import lookups
 from support_agent.webhooks.models import Delivery, OutgoingEvent
@@ -218,8 +218,8 @@ def test_a_turn_that_read_the_record_just_before_is_erased_when_it_ends(her, mon
     monkeypatch.undo()
 
     with later(minutes=1):
-        for key, _ in erasing.follow_ups_due():
-            erasing.follow_up(key)
+        for key, _ in follow_ups.due():
+            follow_ups.follow_up(key)
     assert (signs_left(), FollowUp.objects.count(), faults()) == ([], 0, [])
 
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 import httpx2
 import pytest
 
-from support_agent import serving
+from support_agent import working
 from support_agent.celery import app
 from support_agent.conversations import intake
 from support_agent.conversations.heartbeats import workers_alive
@@ -82,7 +82,7 @@ def test_a_task_that_waits_in_its_lane_is_not_woken_again_until_a_lease_has_pass
         started.append(key)
         gate.wait(60)
 
-    with serving.embedded_worker():
+    with working.embedded_worker():
         wait_for_gate.delay("first")
         eventually(lambda: started)
         Wake(wait_for_gate, lambda: [("first", 1), ("second", 1)])()

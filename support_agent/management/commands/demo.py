@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from orders.models import Order
-from support_agent import serving
+from support_agent import serving, working
 from support_agent.access.accounts import Credentials, add_user
 from support_agent.access.roles import ROLES
 from support_agent.conversations import intake
@@ -51,7 +51,7 @@ class Command(BaseCommand):
             with self.console.status("Making a sample shop with three weeks of history"):
                 accounts, order = _set_up()
             self._introduce()
-            with serving.embedded_worker():
+            with working.embedded_worker():
                 self._run_refund(order)
                 self.console.print()
                 call_command("audit_seal")

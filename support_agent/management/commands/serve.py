@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
-from support_agent import readiness, serving
+from support_agent import readiness, serving, working
 
 
 class Command(BaseCommand):
@@ -19,7 +19,7 @@ class Command(BaseCommand):
         readiness.check_ready()
         with (
             serving.listen(host, port) as listener,
-            serving.embedded_worker() if settings.EMBEDDED else nullcontext(),
+            working.embedded_worker() if settings.EMBEDDED else nullcontext(),
         ):
             address = f"http://{host}:{listener.getsockname()[1]}"
             self.stdout.write(f"Serving on {address} with the planner {settings.MODEL}.")

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
-from support_agent import readiness, serving
+from support_agent import readiness, working
 from support_agent.celery import app
 from support_agent.periodic import periodic_jobs
 
@@ -20,7 +20,7 @@ class Command(BaseCommand):
         celery: Any = app
         name = f"{os.getpid()}@{socket.gethostname()}"
         worker = celery.Worker(
-            **serving.worker_options(), hostname=name, quiet=True, redirect_stdouts=False
+            **working.worker_options(), hostname=name, quiet=True, redirect_stdouts=False
         )
         self.stdout.write(f"Working with the planner {settings.MODEL}.")
         self.stdout.flush()

@@ -35,14 +35,13 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def read(self, sql: str, values: Sequence[Any]) -> tuple[list[Any], int]:
         self._make_ready()
         with self.wrap_database_errors:
-            self.session.add(sql, values)
+            self.session.add(sql, [values])
             return self.session.fetch()
 
     def write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._make_ready()
         with self.wrap_database_errors:
-            for values in rows:
-                self.session.add(sql, values)
+            self.session.add(sql, rows)
             if not self.in_atomic_block:
                 self.session.send()
 

@@ -5,6 +5,7 @@ cursor gives the interpreter up several times a statement. Among busy threads ea
 wait, and whoever holds a row's lock makes all the others wait too.
 """
 
+import itertools
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -14,6 +15,8 @@ from psycopg.adapt import AdaptersMap, Transformer
 from psycopg.pq import ExecStatus, Format, TransactionStatus
 
 TIMESTAMP = psycopg.adapters.types["timestamptz"].oid
+# A column's type has changed, or someone has dropped the statements.
+STALE = (psycopg.errors.FeatureNotSupported, psycopg.errors.InvalidSqlStatementName)
 
 
 class Session:
@@ -26,14 +29,16 @@ class Session:
         self.adapter = Transformer(context)
         self.names: dict[str, bytes] = {}
         self.unsent: list[bytes] = []
+        self._numbers = itertools.count()
 
-    def add(self, sql: str, values: Sequence[Any]) -> None:
-        """It goes with the next trip. `sql` has a %s for each value, and is one of a fixed set."""
-        call = self.names.get(sql) or self._prepare(sql, len(values))
+    def add(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        """All go with the next trip, or none. `sql` has a %s a value, and is one of a fixed set."""
+        call = self.names.get(sql) or self._prepare(sql, len(rows[0]))
         quote = self.adapter.as_literal
-        self.unsent.append(
+        self.unsent += [
             call % tuple([b"%d" % v if type(v) is int else quote(v) for v in values])
-        )
+            for values in rows
+        ]
 
     def fetch(self) -> tuple[list[Any], int]:
         """Make the trip. Returns the last statement's rows, and how many it matched."""
@@ -58,7 +63,7 @@ class Session:
         return self._checked(self.libpq.exec_(b"; ".join(statements)))
 
     def _prepare(self, sql: str, count: int) -> bytes:
-        name = b"support_agent_%d" % len(self.names)
+        name = b"support_agent_%d" % next(self._numbers)
         numbered = sql % tuple(f"${number}" for number in range(1, count + 1))
         self._checked(self.libpq.prepare(name, numbered.encode()))
         marks = b"(%b)" % b", ".join([b"%b"] * count) if count else b""
@@ -69,4 +74,6 @@ class Session:
         if result.status in (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK):
             return result
         error = psycopg.errors.error_from_result(result)
+        if isinstance(error, STALE):
+            self.names.clear()
         raise psycopg.OperationalError(str(error)) if self.connection.closed else error

@@ -5,7 +5,15 @@ from contextlib import suppress
 
 import psycopg
 import pytest
-from django.db import IntegrityError, InternalError, OperationalError, connection, transaction
+from django.db import (
+    DataError,
+    IntegrityError,
+    InternalError,
+    OperationalError,
+    ProgrammingError,
+    connection,
+    transaction,
+)
 from django.db.transaction import TransactionManagementError
 from django.utils import timezone
 
@@ -138,3 +146,22 @@ def test_an_append_that_is_undone_leaves_no_gap_in_its_stream():
     log.record(stream, "fourth", {})
     assert [entry.kind for entry in log.read(stream)] == ["first", "second", "third", "fourth"]
     assert faults() == []
+
+
+@pytest.mark.postgresql
+def test_a_write_with_a_row_that_cannot_be_sent_leaves_no_other_row_waiting():
+    with pytest.raises(DataError, match="NUL"):
+        prepared.insert(Customer(shop_id="U-1"), Customer(shop_id="U-\x00"))
+    with transaction.atomic():
+        assert stored() == []
+
+
+@pytest.mark.postgresql
+def test_statements_that_the_server_can_no_longer_run_are_prepared_again():
+    prepared.insert(Customer(shop_id="U-1"))
+    assert len(named("")) == 1
+    with connection.cursor() as cursor:
+        cursor.execute("DEALLOCATE ALL")
+    with pytest.raises(ProgrammingError, match="does not exist"):
+        named("")
+    assert len(named("")) == 1

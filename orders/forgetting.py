@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -26,6 +26,8 @@ from orders.models import (
     Verdict,
 )
 from orders.stand_ins import PREFIX, stand_in
+
+Test = Callable[[str], object]
 
 # Entries that hold amounts, decisions and our own keys, and nothing that a person wrote.
 MONEY_FACTS = (
@@ -51,56 +53,60 @@ def forget_words(streams: Collection[UUID]) -> None:
         denial.save(update_fields=["request"])
 
 
-def forget_in_references(payouts: QuerySet[Payout], personal: re.Pattern[str]) -> None:
+def forget_in_references(payouts: QuerySet[Payout], is_personal: Test) -> None:
     """Replace what staff typed when they paid by hand, if it holds a name or an email.
 
     A reference also says which of the shop's listed refunds is ours, so both change alike.
     """
     typed = payouts.filter(gateway=Payment.Gateway.MANUAL).exclude(gateway_id="")
     for payment, reference in set(typed.values_list("payment", "gateway_id")):
-        if personal.search(reference):
+        if is_personal(reference):
             for rows in (Payout.objects, OutsideRefund.objects):
                 same = rows.filter(payment=payment, gateway_id=reference)
                 same.update(gateway_id=stand_in(reference))
 
 
+def emails_of(customers: Collection[Customer]) -> set[str]:
+    return {text for c in customers for text in (c.email, c.shop_id) if "@" in text}
+
+
 def pattern_of(customers: Collection[Customer]) -> re.Pattern[str]:
     """For their own orders, where even a lone first name is theirs."""
-    words = {text for c in customers for text in (c.email, c.shop_id) if "@" in text}
-    return names.pattern(words | {c.name for c in customers}, whole_emails=False)
+    return names.pattern(emails_of(customers) | {c.name for c in customers}, whole_emails=False)
 
 
-def forget_in_orders(customers: Collection[Customer]) -> None:
-    """Replace each text of their orders that names them, such as an engraving's."""
-    personal, orders = pattern_of(customers), Order.objects.filter(customer__in=customers)
-    forget_in_references(Payout.objects.filter(refund__order__in=orders), personal)
-    for rows, column in _shops_texts(orders):
-        for key, text in rows.values_list("pk", column):
-            if personal.search(text):
+def forget_in_orders(orders: QuerySet[Order], is_personal: Test) -> None:
+    """Replace each text of these orders that names someone, such as an engraving's."""
+    forget_in_references(Payout.objects.filter(refund__order__in=orders), is_personal)
+    for rows, order, column in _shops_texts():
+        for key, text in rows.filter(**{f"{order}__in": orders}).values_list("pk", column):
+            if is_personal(text):
                 rows.filter(pk=key).update(**{column: stand_in(text)})
 
 
-def stand_ins_of(orders: QuerySet[Order]) -> set[str]:
-    references = Payout.objects.filter(refund__order__in=orders), "gateway_id"
+def stand_ins_of(order_ids: Collection[str]) -> dict[str, set[str]]:
+    """By the shop's id, for those of the orders that have any."""
+    references = Payout.objects.all(), "refund__order", "gateway_id"
     first, *others = (
-        rows.filter(**{f"{column}__startswith": PREFIX}).order_by().values_list(column, flat=True)
-        for rows, column in (references, *_shops_texts(orders))
+        rows.filter(**{f"{order}__shop_id__in": order_ids, f"{column}__startswith": PREFIX})
+        .order_by()
+        .values_list(f"{order}__shop_id", column)
+        for rows, order, column in (references, *_shops_texts())
     )
-    return set(first.union(*others))
+    found: dict[str, set[str]] = {}
+    for order_id, text in first.union(*others):
+        found.setdefault(order_id, set()).add(text)
+    return found
 
 
-def _shops_texts(orders: QuerySet[Order]) -> list[tuple[QuerySet[Any], str]]:
-    lines, payments = (
-        Line.objects.filter(order__in=orders),
-        Payment.objects.filter(order__in=orders),
-    )
-    listed = OutsideRefund.objects.filter(payment__order__in=orders, from_gateway=False)
+def _shops_texts() -> list[tuple[QuerySet[Any], str, str]]:
+    """Rows, the way from them to their order, and the column that the shop writes."""
     return [
-        (lines, "name"),
-        (lines, "sku"),
-        (payments, "method"),
-        (payments.filter(gateway=Payment.Gateway.MANUAL), "shop_id"),
-        (listed, "gateway_id"),
+        (Line.objects.all(), "order", "name"),
+        (Line.objects.all(), "order", "sku"),
+        (Payment.objects.all(), "order", "method"),
+        (Payment.objects.filter(gateway=Payment.Gateway.MANUAL), "order", "shop_id"),
+        (OutsideRefund.objects.filter(from_gateway=False), "payment__order", "gateway_id"),
     ]
 
 

@@ -15,7 +15,8 @@ from orders.balances import obstacle, refunds_made_elsewhere
 from orders.errors import Conflict, NotFound
 from orders.free_text import mask_cards
 from orders.gateways.base import GatewayError
-from orders.models import Payment, Payout, Refund
+from orders.models import OutsideRefund, Payment, Payout, Refund
+from orders.stand_ins import stand_in
 
 Status = Payout.Status
 MANUAL = Payment.Gateway.MANUAL
@@ -57,8 +58,14 @@ def mark_paid(payout_key: int, *, by: User, comment: str = "", reference: str = 
                 "reference if it is this one, so that it counts once; otherwise give your own."
             )
         payout.status, payout.detail = Status.SUCCEEDED, f"Marked as paid by {by.get_username()}."
-        payout.gateway_id = mask_cards(reference.strip())
+        payout.gateway_id = _as_listed(payout, mask_cards(reference.strip()))
         ledger.record_payout(refund, payout, "marked_paid", actor=log.actor_of(by.pk))
+
+
+def _as_listed(payout: Payout, reference: str) -> str:
+    """The shop's list may hold it already, as the stand-in of an erased text."""
+    listed = OutsideRefund.objects.filter(payment=payout.payment_id, gateway_id=stand_in(reference))
+    return stand_in(reference) if listed.exists() else reference
 
 
 def mark_failed(payout_key: int, *, by: User, comment: str = "") -> None:
@@ -78,7 +85,7 @@ def mark_failed(payout_key: int, *, by: User, comment: str = "") -> None:
 
 
 def retry(payout_key: int, *, by: User, comment: str = "") -> None:
-    """Start a new attempt, under a new key. `payouts.pay` or the reconciler sends it."""
+    """Start a new attempt, under a new key. `payouts.pay` sends it, now or when it falls due."""
     _ask_gateway(payout_key)
     approvals.recheck(_find(payout_key).refund_id)
     with _resolving(payout_key, "retry", by, comment) as (refund, failed):

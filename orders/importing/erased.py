@@ -6,19 +6,29 @@ from dataclasses import replace
 from orders import forgetting
 from orders.importing.documents import OrderDocument, digest_of
 from orders.models import Customer, ErasedName, Order, Payment
-from orders.stand_ins import stand_in
+from orders.stand_ins import STAND_IN, stand_in
 
 
 def without_erased(documents: Sequence[OrderDocument]) -> list[OrderDocument]:
     """An erased customer's orders still come in, but for their blank record."""
     if not ErasedName.objects.exists():
         return list(documents)
-    stored = Order.objects.filter(shop_id__in=[document.order.shop_id for document in documents])
-    replaced = forgetting.stand_ins_of(stored)
+    stand_ins = forgetting.stand_ins_of([document.order.shop_id for document in documents])
     return [
         _cleaned(document, blank, replaced) if blank or replaced else document
         for document, blank in zip(documents, _blank_records(documents), strict=True)
+        for replaced in [stand_ins.get(document.order.shop_id, set())]
     ]
+
+
+def erase_alike(stored: Order, document: OrderDocument) -> None:
+    """A locked order loses the texts that its new copy lost, or a refund would count twice."""
+    texts = [text for line in document.lines for text in (line.name, line.sku)]
+    for item in document.payments:
+        texts += [item.payment.method, item.payment.shop_id, *item.refunds]
+    if replaced := set(filter(STAND_IN.fullmatch, texts)):
+        order = Order.objects.filter(pk=stored.pk)
+        forgetting.forget_in_orders(order, lambda text: stand_in(text) in replaced)
 
 
 def erased_meanwhile(documents: Sequence[OrderDocument]) -> bool:

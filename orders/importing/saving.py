@@ -11,7 +11,7 @@ from orders.errors import InvalidRequest
 from orders.importing import lines, payments
 from orders.importing.customers import has_requests, save_customer
 from orders.importing.documents import OrderDocument
-from orders.importing.erased import erased_meanwhile, without_erased
+from orders.importing.erased import erase_alike, erased_meanwhile, without_erased
 from orders.models import Line, Order
 
 Outcome = Literal["created", "updated", "unchanged", "older"]
@@ -98,6 +98,7 @@ def _save(document: OrderDocument, stored: Order | None) -> Saved:
             f"shopify_id {order.shopify_id} is not that of the order {order.shop_id} that is "
             "already here. Is it from another store?"
         )
+    erase_alike(stored, document)
     known, given = payments.refunded_by_shop(stored), sum(p.refunded for p in document.payments)
     if reason := _why_older(stored, document, refunded_less=given < known):
         kept = f"Order {order.shop_id} was kept: {reason}."

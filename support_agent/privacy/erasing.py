@@ -102,10 +102,11 @@ def _own_conversations(found: traces.Traces) -> QuerySet[Conversation]:
 
 
 def _forget_in_orders(customers: list[Customer]) -> None:
-    forgetting.forget_in_orders(customers)
-    emails = traces.emails_of(customers)
+    theirs = Order.objects.filter(customer__in=customers)
+    forgetting.forget_in_orders(theirs, forgetting.pattern_of(customers).search)
+    emails = forgetting.emails_of(customers)
     elsewhere = Payout.objects.filter(matching.may_hold("gateway_id", emails))
-    forgetting.forget_in_references(elsewhere, names.pattern(emails))
+    forgetting.forget_in_references(elsewhere, names.pattern(emails).search)
 
 
 def _lock(found: traces.Traces) -> None:

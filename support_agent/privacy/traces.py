@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from audit.models import Body
 from orders.errors import NotFound
+from orders.forgetting import emails_of
 from orders.models import Customer, Denial, Payment, Refund
 from orders.names import pattern
 from support_agent.console.models import Upload
@@ -66,10 +67,6 @@ def find(customers: list[Customer]) -> Traces:
     )
     uploads = _uploads(emails | names)
     return Traces(customers, linked, mentioning - linked, namesakes, deliveries, uploads)
-
-
-def emails_of(customers: list[Customer]) -> set[str]:
-    return {text for c in customers for text in (c.email, c.shop_id) if "@" in text}
 
 
 def _names_of(customers: list[Customer]) -> set[str]:

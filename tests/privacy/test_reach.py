@@ -6,14 +6,16 @@ import pytest
 
 from orders import resolving
 from orders.errors import Conflict
-from orders.models import Customer, OutsideRefund, Payout
+from orders.importing.batches import save_orders
+from orders.importing.documents import read_order
+from orders.models import Customer, Order, OutsideRefund, Payout
 from support_agent.conversations.models import Conversation
 from support_agent.privacy import erasing, holds, matching, retention, traces
 from support_agent.webhooks import processing
 from support_agent.webhooks.endpoints import add_endpoint
 from support_agent.webhooks.models import Delivery
 from tests.support.auditing import run
-from tests.support.factories import lines
+from tests.support.factories import OrderFactory, lines
 from tests.support.shop import (
     Chat,
     add_order,
@@ -184,3 +186,45 @@ def test_a_name_in_an_item_or_a_payment_is_erased_in_stored_orders_and_in_later_
         assert ("ann@example" in text, "ann lee" in text, left(stored)) == (False, False, 1500)
     kept = [(line.name[:7], line.quantity_reserved) for line in stored.lines.all()]
     assert kept == [("erased-", 1), ("Item 2", 0)]
+
+
+def test_someone_else_in_the_same_file_keeps_a_text_that_was_erased_for_another():
+    def load():
+        items = lines("10", "20")
+        items[0]["name"] = "Rose candle"
+        refunds = [{"id": "rose candle", "amount": "10"}]
+        order = {"gateway": "manual", "lines": items, "payment": {"refunds": refunds}}
+        buyers = {"B-1": {"id": "U-1", "name": "Rose"}, "B-2": {"id": "U-2", "name": "Bo Yu"}}
+        files = [OrderFactory(id=n, customer=buyer, **order) for n, buyer in buyers.items()]
+        save_orders([read_order(file) for file in files], dry_run=False)
+        return [(o.lines.first().name[:7], left(o)) for o in Order.objects.order_by("shop_id")]
+
+    load()
+    erasing.erase_customer("U-1")
+
+    assert load() == [("erased-", 2000), ("Rose ca", 2000)]
+
+
+@pytest.mark.parametrize("listed_first", [False, True])
+def test_a_reference_that_is_typed_after_the_erasure_counts_once(listed_first):
+    order, reference = listing([], customer=ANN), "PayPal ann@example.co"
+    erasing.erase_customer("U-1")
+    payout = approve(refund(units={"1": 1})).payouts.get()
+    if listed_first:
+        listing([reference], customer=ANN)
+
+    resolving.mark_paid(payout.pk, by=user("approver"), reference=reference)
+    listing([reference], customer=ANN)
+
+    assert (left(order), fresh(payout).gateway_id[:7]) == (9000, "erased-")
+    assert "verifies" in run("audit_verify")
+
+
+def test_a_former_name_in_an_old_file_is_erased_in_the_stored_order_too():
+    order = listing(["to Ann Smith"], customer={**ANN, "name": "Ann Smith"})
+    add_order(id="B-9", customer=ANN)
+    erasing.erase_customer("U-1")
+
+    listing(["to Ann Smith"], customer={**ANN, "name": "Ann Smith"})
+
+    assert (left(order), "Ann Smith" in every_stored_text()) == (9000, False)

@@ -4,6 +4,7 @@ The copies are genuine: the sealer and the verification that are measured would 
 """
 
 import json
+import re
 import secrets
 from collections import defaultdict
 from uuid import uuid4
@@ -17,6 +18,9 @@ from audit.models import Entry
 from orders.models import Payout, Refund, RefundLine
 from orders.models.ledger import new_refund_id
 
+# The first order, its first line and its payment all have the key 1.
+SHOPS_KEY = re.compile(r'("(?:order|line|payment)":)1\b')
+
 
 class Copier:
     def __init__(self, stream):
@@ -25,7 +29,8 @@ class Copier:
             Entry.objects.filter(stream=stream).select_related("body").order_by("seq")
         )
         self.last_id = Entry.objects.latest("pk").pk
-        tables = "conversations_conversation", "orders_refund", "orders_refundline", "orders_payout"
+        shops = "order", "line", "payment", "refund", "refundline", "payout"
+        tables = "conversations_conversation", *(f"orders_{name}" for name in shops)
         self.first = {table: _first_row(table) for table in tables}
 
     def copy(self, times):
@@ -42,11 +47,12 @@ class Copier:
                 cursor.execute(sql)
 
     def _conversation(self, stream, refund):
-        key, head = settings.AUDIT_MAC_KEYS[-1], None
+        key, head, n = settings.AUDIT_MAC_KEYS[-1], None, self.last_id
         for entry in self.entries:
             self.last_id += 1
             salt = secrets.token_bytes(format.SALT_BYTES)
             content = entry.body.content.replace(self.refund, refund).replace(self.call_key, refund)
+            content = SHOPS_KEY.sub(rf"\g<1>{n}", content)
             fields = {
                 "conversation": str(stream),
                 "prev": head,
@@ -65,11 +71,23 @@ class Copier:
         part = {"id": self.last_id, "refund_id": refund}
         changes = {
             "conversations_conversation": {"stream_id": stream.hex},
-            "orders_refund": {"id": refund, "call_key": refund, "stream_id": stream.hex},
-            "orders_refundline": part,
+            "orders_order": {"id": n, "shop_id": refund, "number_key": refund},
+            "orders_line": {"id": n, "order_id": n},
+            "orders_payment": {"id": n, "order_id": n, "shop_id": refund},
+            "orders_refund": {
+                "id": refund,
+                "call_key": refund,
+                "stream_id": stream.hex,
+                "order_id": n,
+            },
+            "orders_refundline": {**part, "line_id": n},
             "orders_payout": {
                 **part,
-                "key": self.first["orders_payout"]["key"].replace(self.refund, refund),
+                "payment_id": n,
+                **{
+                    name: self.first["orders_payout"][name].replace(self.refund, refund)
+                    for name in ("key", "gateway_id")
+                },
             },
         }
         for table, row in self.first.items():
@@ -78,7 +96,7 @@ class Copier:
 
 def _first_row(table):
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT * FROM {table}")
+        cursor.execute(f"SELECT * FROM {table} ORDER BY 1")
         return dict(
             zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True)
         )

@@ -93,12 +93,12 @@ def one_round():
 
 
 def verify():
-    """CPU seconds, and the process's peak memory in MB."""
+    """Seconds, and the process's peak memory in MB."""
     from django.core.management import call_command
 
-    before = time.process_time()
+    before = time.perf_counter()
     call_command("audit_verify", stdout=io.StringIO(), stderr=io.StringIO())
-    return time.process_time() - before, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return time.perf_counter() - before, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def process(environment):
@@ -140,7 +140,7 @@ def main():
             )
 
         verified = [stack.enter_context(process(e)).submit(verify).result() for e in environments]
-        report("Verify", [seconds for seconds, _ in verified], "CPU s")
+        report("Verify", [seconds for seconds, _ in verified], "s")
         report("Verify", [memory for _, memory in verified], "peak MB")
 
 

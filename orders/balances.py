@@ -109,6 +109,13 @@ def recount(order: Order) -> None:
         prepared.save(order, "shipping_reserved")
 
 
+def overdrawing(refunds: QuerySet[Refund]) -> QuerySet[Refund]:
+    """Those on an order that `recount` would refuse. Only tampering can make one."""
+    lines = Line.objects.filter(order=OuterRef("order"), quantity__lt=_units_taken())
+    payments = Payment.objects.filter(order=OuterRef("order"), amount__lt=_money_taken())
+    return refunds.filter(Exists(lines) | Exists(payments), status__in=Refund.LIVE)
+
+
 def obstacle(refund: Refund) -> str | None:
     """Why money that was reserved may no longer be paid, if anything has changed."""
     if refund.order.status == "unpaid":
@@ -156,15 +163,11 @@ def _shipping_taken(order: int) -> QuerySet[Refund, int]:
     return live.values_list("shipping", flat=True)
 
 
-@prepared.update
-def _recount_units(order: int) -> tuple[QuerySet[Line], dict[str, Any]]:
-    units = _total(RefundLine.objects.filter(refund__status__in=Refund.LIVE), "line", "quantity")
-    stale = Line.objects.filter(order=order).exclude(quantity_reserved=units)
-    return stale, {"quantity_reserved": units}
+def _units_taken() -> Coalesce:
+    return _total(RefundLine.objects.filter(refund__status__in=Refund.LIVE), "line", "quantity")
 
 
-@prepared.update
-def _recount_money(order: int) -> tuple[QuerySet[Payment], dict[str, Any]]:
+def _money_taken() -> Coalesce:
     # A failed part frees its amount, but its fee stays kept.
     used = Case(
         When(status=Payout.Status.FAILED, then=F("fee")),
@@ -172,5 +175,16 @@ def _recount_money(order: int) -> tuple[QuerySet[Payment], dict[str, Any]]:
         output_field=BigIntegerField(),
     )
     current = Payout.objects.filter(refund__status__in=Refund.LIVE, replaced=False)
-    money = _total(current, "payment", used)
-    return Payment.objects.filter(order=order).exclude(reserved=money), {"reserved": money}
+    return _total(current, "payment", used)
+
+
+@prepared.update
+def _recount_units(order: int) -> tuple[QuerySet[Line], dict[str, Any]]:
+    stale = Line.objects.filter(order=order).exclude(quantity_reserved=_units_taken())
+    return stale, {"quantity_reserved": _units_taken()}
+
+
+@prepared.update
+def _recount_money(order: int) -> tuple[QuerySet[Payment], dict[str, Any]]:
+    stale = Payment.objects.filter(order=order).exclude(reserved=_money_taken())
+    return stale, {"reserved": _money_taken()}

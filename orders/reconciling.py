@@ -15,6 +15,7 @@ from django.db.models import Q
 from audit.chains import Fault
 from audit.models import Entry, Stream
 from audit.rows import Stored, stored
+from orders.balances import overdrawing
 from orders.logged import facts_of
 from orders.models import Payout, Refund, RefundLine, Verdict
 
@@ -47,6 +48,9 @@ def reconcile(streams: Q) -> Iterator[Fault]:
             if not faults or length.first() == before:
                 break
         yield from faults
+    for stream, refund in overdrawing(Refund.objects.filter(streams)).values_list("stream", "pk"):
+        problem = "and its order's other refunds give back more than was bought or paid"
+        yield Fault(stream, None, f"refund {refund} {problem}")
 
 
 def _differences(streams: Q) -> Iterator[Fault]:
@@ -96,11 +100,11 @@ def _logged(streams: Q) -> dict[Key, Account]:
     entries = Entry.objects.filter(streams, kind__in=kinds)
     for entry in stored(entries.order_by("stream_id", "seq")):
         if entry.content and isinstance(refund := entry.content.get("refund"), str):
+            account = accounts[entry.stream, refund]
             try:
-                _apply(entry, entry.content, accounts[entry.stream, refund])
+                _apply(entry, entry.content, account)
             except (KeyError, TypeError, ValueError):
-                # It was tampered with, which its chain reports.
-                continue
+                account.problems.setdefault("has an entry that cannot be read", entry.seq)
     return accounts
 
 

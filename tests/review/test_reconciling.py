@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from audit import log
-from orders import approvals, reconciling, resolving
+from orders import approvals, balances, reconciling, resolving
 from orders.models import Payout, Refund, RefundLine, Verdict
 from tests.support.auditing import refusal, removal, run, tamper
 from tests.support.factories import lines
@@ -133,6 +133,23 @@ def test_a_paid_refund_that_is_set_to_failed_and_paid_again_stays_a_fault(db):
     work()
     assert Payout.objects.get(attempt=2).status == "succeeded"
     assert "altered before this entry, in its payouts" in refusal("audit_verify")
+
+
+@pytest.mark.parametrize("asked", [{"units": {"1": 1}}, {}])
+def test_a_refund_that_is_hidden_while_the_same_is_paid_again_shows_once_it_is_back(db, asked):
+    add_order(lines=lines("10", "20"))
+    first = approve(refund(**asked))
+    Refund.objects.update(status="rejected")
+    balances.recount(first.order)
+    approve(refund(**asked))
+    Refund.objects.filter(pk=first.pk).update(status=first.status)
+
+    assert "give back more than was bought or paid" in refusal("audit_verify")
+
+
+def test_an_entry_of_an_unknown_shape_is_a_fault(paid):
+    log.record(paid.stream_id, "refund.approved", {"refund": paid.pk})
+    assert "has an entry that cannot be read" in refusal("audit_verify")
 
 
 def test_an_asker_who_is_hidden_for_the_first_of_two_approvals_shows(db):

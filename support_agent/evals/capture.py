@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from audit import log
 from orders import money
+from orders.balances import refunds_made_elsewhere
 from orders.errors import InvalidRequest
 from orders.importing.rendering import order_json
 from orders.models import Customer, Order, Payment, Payout, PolicyVersion, Refund
@@ -169,8 +170,7 @@ def _unaccented(text: str) -> str:
 def _refunded_before(payment: Payment, first: log.Logged) -> int:
     live = Q(refund__status__in=Refund.LIVE, refund__created_at__lt=first.at)
     earlier = payment.payouts.filter(live).exclude(status=Payout.Status.FAILED)
-    ours = payment.payouts.values("gateway_id")
-    others = payment.outside_refunds.filter(failed=False).exclude(gateway_id__in=ours)
+    others = refunds_made_elsewhere(payment.order_id).filter(payment=payment)
     totals = [rows.aggregate(sum=Sum("amount", default=0))["sum"] for rows in (earlier, others)]
     return int(min(totals[0] + max(totals[1], payment.shop_total_not_ours), payment.amount))
 

@@ -130,6 +130,18 @@ def test_a_saved_conversation_names_nobody_and_runs_to_the_same_end(run, wipe, t
     assert run_trial(scenario).faults == []
 
 
+def test_a_saved_scenario_does_not_count_our_own_refund_as_an_earlier_one(db, tmp_path):
+    chat = Chat(add_order().customer)
+    chat.say("Refund everything on A-8821")
+    chat.say("yes")
+    ours = approve(Refund.objects.get())
+    add_order(payment={"refunds": [{"id": ours.pk, "amount": f"{ours.amount / 100:.2f}"}]})
+
+    call_command("save_scenario", chat.id, "--out", tmp_path / "case.toml")
+
+    assert 'refunded = "0.00"' in (tmp_path / "case.toml").read_text()
+
+
 def test_a_saved_scenario_keeps_no_detail_in_its_lines_times_or_other_spellings(db, tmp_path):
     line = LineFactory(id="A-8821-1", sku="ENGRAVE José Li", category="for jl@mail.test")
     order = add_order(customer__name="José Li", customer__email="jl@mail.test", lines=[line])

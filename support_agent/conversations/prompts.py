@@ -42,15 +42,29 @@ def instructions() -> str:
 
 
 def current_prompt() -> Prompt:
-    digest, content = _freeze(instructions(), (*registry.all_tools(), read_more))
+    digest, content = _freeze(instructions(), tuple(map(_Same, (*registry.all_tools(), read_more))))
     prompt = Prompt(digest, content)
     if not _stored(digest):
         prepared.insert(prompt, ignore_conflicts=True)
     return prompt
 
 
+class _Same:
+    """A tool as a cache's key. An app's own class of tool need not be hashable."""
+
+    def __init__(self, tool: Tool) -> None:
+        self.tool = tool
+
+    def __hash__(self) -> int:
+        return id(self.tool)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.tool is self.tool
+
+
 @lru_cache(maxsize=4)
-def _freeze(text: str, tools: tuple[Tool, ...]) -> tuple[str, str]:
+def _freeze(text: str, keys: tuple[_Same, ...]) -> tuple[str, str]:
+    tools = [key.tool for key in keys]
     frozen = {
         "instructions": text,
         "tools": [tool.definition for tool in tools],

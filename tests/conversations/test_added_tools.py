@@ -1,8 +1,10 @@
 import json
 import re
+from dataclasses import dataclass
 
 import pytest
 
+from support_agent.conversations import prompts
 from support_agent.tools import AddedTool, registry
 from tests.support.messages_api import use
 from tests.support.product import ROOT, command
@@ -41,6 +43,15 @@ def test_a_tool_with_no_mark_is_withheld_from_a_bound_conversation(ran, claude):
     assert [state["tool_calls"][0]["outcome"]["ok"] for state in states] == [False, True]
     assert ["dump" in str(request["tools"]) for request in claude.requests] == [0, 0, 1, 1]
     assert (call_tool("dump", {}, customer=customer)["ok"], ran) == (False, [1])
+
+
+def test_a_tool_of_an_apps_own_class_need_not_be_hashable(db, monkeypatch):
+    @dataclass(frozen=True)
+    class Own(AddedTool):
+        pass
+
+    monkeypatch.setattr(registry, "_of_apps", lambda: [Own("own", "", ANY, print)])
+    assert ['"own"' in prompts.current_prompt().content for _ in range(2)] == [True, True]
 
 
 def test_an_evaluation_gets_no_added_tool_that_writes(ran, settings):

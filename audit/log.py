@@ -15,8 +15,9 @@ from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
-from audit import format, prepared
+from audit import format
 from audit.models import Body, Entry, Stream
+from audit.sql import prepared
 
 SYSTEM = "system"
 

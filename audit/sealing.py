@@ -13,12 +13,13 @@ from django.db import transaction
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
-from audit import format, keys, log, merkle, prepared, publishing, tree
+from audit import format, keys, log, merkle, publishing, tree
 from audit.chains import Fault
 from audit.checkpoints import Checkpoint
 from audit.models import Entry, Leaf, Pending, Seal
 from audit.publishing import Alarm
 from audit.rows import Forged, distrusting, genuine_header, rows
+from audit.sql import prepared
 
 logger = logging.getLogger(__name__)
 

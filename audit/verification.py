@@ -192,10 +192,6 @@ def _lost(start: int, end: int, after: tuple[UUID | None, int | None]) -> Fault:
     return Fault(None, None, problem)
 
 
-def verify_stream(stream: Stream) -> Iterator[Fault]:
-    return Verification().chains([stream], Q(stream_id=stream.id))
-
-
 @dataclass(frozen=True)
 class Standing:
     faults: list[Fault]

@@ -1,7 +1,7 @@
 """What people decide about held and denied refunds.
 
-These only decide, so a door may call them inside its own transaction. It then calls `payouts.pay`
-for a quick answer; if it never does, the reconciler pays.
+All but `recheck` only decide, so a door may call them inside its own transaction. It then calls
+`payouts.pay` for a quick answer; if it never does, a worker finds the payout due.
 """
 
 from dataclasses import replace
@@ -12,7 +12,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders import gateways, ledger, locks, settling
 from orders.balances import REFUNDED_ELSEWHERE, balance_of, obstacle
 from orders.errors import Conflict, Denied, InvalidRequest, NotAllowed, NotFound

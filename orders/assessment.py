@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from audit import prepared
+from audit.sql import prepared
 from orders import money, policies
 from orders.balances import balance_of
 from orders.models import DailyTotal, Order, Payment, Refund

@@ -17,7 +17,7 @@ from django.db.models import (
 )
 from django.db.models.functions import Coalesce
 
-from audit import prepared
+from audit.sql import prepared
 from orders.models import Dispute, Line, Order, OutsideRefund, Payment, Payout, Refund, RefundLine
 from orders.quotes import Balance, LineBalance, ListedLine, PaymentBalance, Pricing, price
 

@@ -6,7 +6,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders.balances import recount
 from orders.logged import facts_of, state_of
 from orders.models import Payment, Payout, Refund, RefundEvent, RefundLine

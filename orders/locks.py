@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from datetime import date
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders.errors import NotFound
 from orders.logged import state_of
 from orders.models import Customer, DailyTotal, Order, Refund
@@ -51,12 +52,6 @@ def locked_refund(refund_id: str) -> Iterator[Refund]:
         refund.found = state_of(refund, refund.attempts)
         yield refund
         refund.locked_payouts = None
-
-
-def release_connection() -> None:
-    """Give the connection back to the pool. Call it before waiting on a network."""
-    if connection.vendor != "sqlite" and not connection.in_atomic_block:
-        connection.close()
 
 
 @prepared.query

@@ -6,7 +6,7 @@ from datetime import date
 
 from django.db.models import F, Q, QuerySet
 
-from audit import prepared
+from audit.sql import prepared
 from orders.errors import InvalidRequest, NotFound
 from orders.models import Customer, Line, Order
 

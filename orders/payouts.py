@@ -11,7 +11,9 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
+from audit.sql.pool import release_connection
 from orders import gateways, ledger, locks, settling
 from orders.balances import obstacle
 from orders.gateways.base import Failure, GatewayError
@@ -127,7 +129,7 @@ def _look_up(payout: Payout) -> bool:
 
 
 def _send(payout: Payout) -> None:
-    locks.release_connection()
+    release_connection()
     try:
         answer = gateways.get(payout.gateway).send(payout)
     except GatewayError as error:

@@ -7,7 +7,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders.models import Pause, PolicyVersion
 from orders.policy.format import Policy, parse_policy
 

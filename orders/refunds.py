@@ -1,4 +1,4 @@
-"""The gate. Every door reaches money through `request_refund`, and nothing else makes a refund."""
+"""The gate. Only `reserve` makes a refund, for a door's `request_refund` or for an override."""
 
 import hashlib
 import json
@@ -10,7 +10,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders import gateways, ledger, locks, money, payouts, settling
 from orders.assessment import Assessment, assess_request
 from orders.errors import Denied

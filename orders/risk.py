@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from audit import prepared
+from audit.sql import prepared
 from orders.models import Denial, Order, Payment, Refund
 
 HIGH, MEDIUM = 60, 30

@@ -8,7 +8,9 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
+from audit.sql.pool import release_connection
 from orders import gateways, ledger, locks
 from orders.gateways.base import GatewayDispute, GatewayError, GatewayRefund
 from orders.models import Dispute, Order, OutsideRefund, Payment, Payout, Refund, RefundEvent
@@ -46,7 +48,7 @@ def sync_payment(payment: Payment) -> None:
     """Read every refund that the gateway has for a payment. Raises GatewayError."""
     gateway, total = gateways.get(payment.gateway), payment.shop_total
     currency = payment.order.currency
-    locks.release_connection()
+    release_connection()
     for found in gateway.refunds_of(payment, currency):
         take_refund(payment, found)
     if payment.gateway == Payment.Gateway.STRIPE and total != payment.shop_total_explained:

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Prefetch, QuerySet
 
-from audit import prepared
+from audit.sql import prepared
 from orders import money
 from orders.gateways import sandbox
 from orders.models import Payment, Payout, Refund, RefundLine, Verdict

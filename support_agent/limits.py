@@ -1,15 +1,15 @@
 """Requests that are refused before any view sees them."""
 
-import json
 import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
 from django.core.cache import cache
 from django.http import HttpRequest, HttpResponse
+
+from support_agent.problems import problem, too_large
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -20,32 +20,12 @@ View = Callable[[HttpRequest], HttpResponse]
 UPLOAD_PATH = "/import"
 
 
-def problem(status: int, detail: str, **more: Any) -> HttpResponse:
-    """An RFC 9457 error."""
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    return HttpResponse(
-        json.dumps({**body, "detail": detail, **more}),
-        status=status,
-        content_type="application/problem+json",
-    )
-
-
-def too_large(limit: int) -> HttpResponse:
-    return problem(413, f"A request body may have at most {limit:,} bytes.")
-
-
 def seconds_over_rate(sender: str, per_minute: int) -> int:
     """Count a request. Zero if it may pass, else the wait. Each web process counts for itself."""
     minute, second = divmod(time.time(), 60)
     key = f"rate:{sender}:{minute}"
     cache.add(key, 0, timeout=120)
     return 0 if cache.incr(key) <= per_minute else math.ceil(60 - second)
-
-
-def too_fast(wait: int) -> HttpResponse:
-    response = problem(429, f"Too many requests this minute. Try again in {wait} seconds.")
-    response["Retry-After"] = str(wait)
-    return response
 
 
 def refuse_nul(get_response: View) -> View:

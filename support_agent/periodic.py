@@ -13,7 +13,7 @@ from django.apps import apps
 from django.db import DatabaseError, connection
 from django.utils.module_loading import module_has_submodule
 
-from orders.locks import release_connection
+from audit.sql.pool import release_connection
 from support_agent.conversations import heartbeats
 from support_agent.schedule import Every
 

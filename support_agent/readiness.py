@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from support_agent.conversations.prompts import check_planner
+from support_agent.conversations.agents import check_planner
 from support_agent.operations import keys
 
 

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
-from audit import prepared
+from audit.sql import prepared
 from support_agent.celery import in_hand, wake
 
 MAX_DUE = 1000

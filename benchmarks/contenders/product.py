@@ -9,7 +9,7 @@ from django.db import transaction
 
 from audit import log
 from audit.models import Pending
-from orders.locks import release_connection
+from audit.sql.pool import release_connection
 from orders.models import RefundEvent
 from support_agent import working
 from support_agent.conversations import intake

@@ -25,7 +25,7 @@ DISPUTES_THAT_FREE_THE_CHARGE = ("won", "warning_closed")
 
 @cache
 def _client(api_key: str, base: str) -> stripe.StripeClient:
-    # No retries here: a resend is the reconciler's decision, after a lookup.
+    # No retries here: `payouts.pay` resends, and only after a lookup.
     return stripe.StripeClient(
         api_key,
         base_addresses={"api": base} if base else {},

@@ -70,8 +70,8 @@ def _draft(rows: Rows) -> Draft:
     return Draft(values, gaps, [])
 
 
-def _amount(rows: Rows, field: str, currency: str, required: bool = False) -> str:
-    return money.plain(rows.amount(field, currency, required), currency)
+def _amount(rows: Rows, field: str, currency: str) -> str:
+    return money.plain(rows.amount(field, currency), currency)
 
 
 def _line(row: Rows, currency: str, numbered: bool) -> dict[str, Any]:

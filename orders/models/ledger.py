@@ -8,8 +8,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from audit import prepared
 from audit.models import Stream
+from audit.sql import prepared
 from orders.models.shop import Line, Order, Payment
 
 

@@ -32,7 +32,7 @@ def add_user(name: str, role: str, *, email: str = "") -> Credentials:
     user.save()
     user.groups.add(Group.objects.get(name=role))
     token, secret = _new_token(user, role)
-    log.record(_stream(user.pk), "user.added", {"name": name, "role": role, "token": token.pk})
+    log.record(stream_of(user.pk), "user.added", {"name": name, "role": role, "token": token.pk})
     return Credentials(user, password, secret)
 
 
@@ -42,7 +42,7 @@ def add_token(user: User, role: str) -> tuple[Token, str]:
     if not ROLES[role] <= abilities_of(user):
         raise ValidationError(f"{user.username} may not do all that the role {role} may.")
     token, secret = _new_token(user, role)
-    log.record(_stream(user.pk), "token.added", {"token": token.pk, "role": role})
+    log.record(stream_of(user.pk), "token.added", {"token": token.pk, "role": role})
     return token, secret
 
 
@@ -64,12 +64,12 @@ def token_abilities(token: Token) -> frozenset[Ability]:
 def revoke(token: Token, *, by: User | None = None) -> None:
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
         actor = log.actor_of(by.pk if by else None)
-        log.record(_stream(token.user_id), "token.revoked", {"token": token.pk}, actor)
+        log.record(stream_of(token.user_id), "token.revoked", {"token": token.pk}, actor)
 
 
 def record(user: User, kind: str, *, by: User, **content: object) -> None:
     """Log something that happened to an account."""
-    log.record(_stream(user.pk), kind, content, log.actor_of(by.pk))
+    log.record(stream_of(user.pk), kind, content, log.actor_of(by.pk))
 
 
 def record_sign_in(user: User, **signal: object) -> None:
@@ -87,5 +87,5 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
 
 
-def _stream(user_id: int) -> UUID:
+def stream_of(user_id: int) -> UUID:
     return log.system_stream(f"user:{user_id}")

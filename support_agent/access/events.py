@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from typing import Any
-from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -25,7 +24,7 @@ def record_failed_sign_in(credentials: dict[str, Any], **signal: object) -> None
     """Only for a name that exists. Any other may be a password typed into the wrong box."""
     if not (user := User.objects.filter(username=credentials.get("username", "")).first()):
         return
-    stream, since = _stream(user), timezone.now() - timedelta(hours=1)
+    stream, since = accounts.stream_of(user.pk), timezone.now() - timedelta(hours=1)
     recent = Entry.objects.filter(stream=stream, kind=SIGN_IN_FAILED, at__gte=since)
     if recent.count() < MAX_FAILURES_AN_HOUR:
         log.record(stream, SIGN_IN_FAILED, {"name": user.username})
@@ -34,8 +33,8 @@ def record_failed_sign_in(credentials: dict[str, Any], **signal: object) -> None
 def record_superuser(instance: User, created: bool, raw: bool, **signal: object) -> None:
     """`createsuperuser` makes an admin without `add_user`."""
     if created and instance.is_superuser and not raw:
-        log.record(_stream(instance), "user.added", {"name": instance.username, "role": "admin"})
-
-
-def _stream(user: User) -> UUID:
-    return log.system_stream(f"user:{user.pk}")
+        log.record(
+            accounts.stream_of(instance.pk),
+            "user.added",
+            {"name": instance.username, "role": "admin"},
+        )

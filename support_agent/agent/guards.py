@@ -38,13 +38,13 @@ class Budgets:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Objection:
     # For the model if it is a nudge, and for staff if it is a stop.
     text: str
     stop: bool = False
 
 
-def review(context: ExecutionContext) -> Verdict | None:
+def review(context: ExecutionContext) -> Objection | None:
     """Judge the round that has just closed. Once nudged, it is no longer the last message."""
     rounds = context.rounds
     if not rounds or context.history[-1] is not rounds[-1]:
@@ -53,17 +53,17 @@ def review(context: ExecutionContext) -> Verdict | None:
     return max(verdicts, key=lambda verdict: verdict.stop, default=None)
 
 
-def _repeats(rounds: Sequence[ToolResults]) -> Verdict | None:
+def _repeats(rounds: Sequence[ToolResults]) -> Objection | None:
     counts = _times_seen(rounds, len(rounds) - 1)
     if not (most := max(counts)):
         return None
     name = rounds[-1].results[counts.index(most)][0].name[:100]
     if most > 1:
-        return Verdict(f"The agent kept repeating the same call to {name}.", stop=True)
+        return Objection(f"The agent kept repeating the same call to {name}.", stop=True)
     # A cycle shows as rounds that bring nothing new, before any one call has come three times.
     if all(counts) and any(all(_times_seen(rounds, n)) for n in range(len(rounds) - 1)):
-        return Verdict("The agent was going round in circles.", stop=True)
-    return Verdict(
+        return Objection("The agent was going round in circles.", stop=True)
+    return Objection(
         "You repeated a call and got the same result. It will not change. Use what you have to "
         "answer, ask the customer, or hand off."
     )
@@ -84,12 +84,12 @@ def _holds(done: ToolResults, call: ToolCall, outcome: Json) -> bool:
     )
 
 
-def _invalid_run(rounds: Sequence[ToolResults]) -> Verdict | None:
+def _invalid_run(rounds: Sequence[ToolResults]) -> Objection | None:
     length = len(list(takewhile(_all_invalid, reversed(rounds))))
     if length > INVALID_ROUNDS:
-        return Verdict(f"The agent made only invalid calls for {length} rounds.", stop=True)
+        return Objection(f"The agent made only invalid calls for {length} rounds.", stop=True)
     if length == INVALID_ROUNDS:
-        return Verdict(
+        return Objection(
             "Your recent calls were all invalid. Read the last error and mend exactly that, or "
             "hand off."
         )

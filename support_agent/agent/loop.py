@@ -133,12 +133,12 @@ class Agent:
         return [Event(Kind.SEGMENT_STARTED, compaction.new_segment(context.history, refunds))]
 
     def _intervention(self, context: ExecutionContext) -> Event | None:
-        verdict = guards.review(context)
-        if verdict and verdict.stop:
-            return giving_up(context, verdict.text)
+        objection = guards.review(context)
+        if objection and objection.stop:
+            return giving_up(context, objection.text)
         if reason := self.budgets.spent(context) or self.veto():
             return giving_up(context, reason)
-        return Event(Kind.NUDGED, {"text": verdict.text}) if verdict else None
+        return Event(Kind.NUDGED, {"text": objection.text}) if objection else None
 
     def _ask(self, context: ExecutionContext, journal: Journal) -> None:
         request = self.request(context)

@@ -26,7 +26,7 @@ from support_agent.api.openapi import documented
 from support_agent.api.shapes import ANY_ARGUMENTS, page_of, ref
 from support_agent.conversations import intake, news, runner, summaries
 from support_agent.conversations.models import Conversation, Run
-from support_agent.limits import problem
+from support_agent.problems import problem
 
 TOOL_WAIT_SECONDS = 120
 

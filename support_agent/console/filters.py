@@ -57,9 +57,9 @@ def in_period(request: HttpRequest) -> Q:
 def created_between(first: date | None, last: date | None, prefix: str = "") -> Q:
     condition = Q()
     if first:
-        condition &= Q(**{f"{prefix}created_at__gte": _midnight(first)})
+        condition &= Q(**{f"{prefix}created_at__gte": midnight(first)})
     if last:
-        condition &= Q(**{f"{prefix}created_at__lt": _midnight(last + timedelta(days=1))})
+        condition &= Q(**{f"{prefix}created_at__lt": midnight(last + timedelta(days=1))})
     return condition
 
 
@@ -71,5 +71,5 @@ def _day(request: HttpRequest, name: str) -> date | None:
     return day if 1970 <= day.year <= 2200 else None
 
 
-def _midnight(day: date) -> datetime:
+def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), timezone.get_current_timezone())

@@ -25,7 +25,7 @@ HELD = Q(Exists(_refunds.filter(status=Refund.Status.NEEDS_APPROVAL)))
 # A program's lookups are logged, but are nobody's case.
 CASES = ~Q(channel=Conversation.Channel.TOOL) | Q(Exists(_refunds)) | ~Q(needs_person="")
 UNAIDED = Q(ever_needed_person=False) & ~Q(
-    Exists(Run.objects.filter(conversation=OuterRef("pk"), due_at__isnull=False))
+    Exists(Run.objects.open().filter(conversation=OuterRef("pk")))
 )
 
 

@@ -11,7 +11,8 @@ from orders.errors import Conflict
 from support_agent.agent.context import Kind, Result
 from support_agent.celery import wake
 from support_agent.conversations import intake, tasks
-from support_agent.conversations.journal import conclude, load_context, locked_conversation
+from support_agent.conversations.endings import conclude
+from support_agent.conversations.loading import load_context, locked_conversation
 from support_agent.conversations.models import Conversation, Run
 
 
@@ -73,7 +74,7 @@ def retry(conversation_id: UUID, *, by: User) -> None:
     """Let the agent go on from where a fault, or a stop, ended its turn."""
     with locked_conversation(conversation_id) as conversation:
         context = load_context(conversation_id)
-        busy = conversation.runs.filter(due_at__isnull=False).exists()
+        busy = conversation.runs.open().exists()
         if busy or not context.can_retry:
             raise Conflict("There is no failed turn to try again.")
         if conversation.taken_over_by_id:
@@ -110,7 +111,7 @@ def hand_to_person(conversation_id: UUID, reason: str, *, received: str) -> None
 def _stop_agent(conversation: Conversation, by: User) -> None:
     """Takes effect at once: with its lease gone, the worker can commit nothing more."""
     actor, reason = log.actor_of(by.pk), f"{by.get_username()} stopped the agent."
-    for run in conversation.runs.filter(due_at__isnull=False, direct=False):
+    for run in conversation.runs.open().filter(direct=False):
         Run.objects.filter(pk=run.pk).update(due_at=None, lease=None)
         if run.started:
             result = Result("handed_off", reason=reason, failed=True)

@@ -7,8 +7,8 @@ from django.core.mail import send_mass_mail
 from django.urls import reverse
 from django.utils import timezone
 
+from audit.sql.pool import release_connection
 from orders import money
-from orders.locks import release_connection
 from orders.models import Refund, RefundEvent
 from orders.statements import refunds_in_full, sentence
 from support_agent.access.roles import Ability, people_who_can

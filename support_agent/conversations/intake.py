@@ -8,7 +8,8 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders.errors import InvalidRequest
 from orders.free_text import mask_cards, mask_json
 from orders.models import Customer
@@ -17,7 +18,7 @@ from support_agent.agent.context import Kind
 from support_agent.agent.validation import UNSTORABLE, plain_json
 from support_agent.celery import wake
 from support_agent.conversations import tasks
-from support_agent.conversations.journal import locked_conversation
+from support_agent.conversations.loading import locked_conversation
 from support_agent.conversations.models import Conversation, Run
 from support_agent.conversations.prompts import current_prompt
 from support_agent.llm.loading import RULES
@@ -189,7 +190,7 @@ def _check_backlog(conversation: Conversation) -> int:
 
 @prepared.query
 def _open_runs(conversation_id: uuid.UUID) -> QuerySet[Run, int]:
-    open_runs = Run.objects.filter(conversation=conversation_id, due_at__isnull=False)
+    open_runs = Run.objects.open().filter(conversation=conversation_id)
     return open_runs.values_list("pk", flat=True)
 
 

@@ -1,94 +1,23 @@
 """The loop's journal: each batch of events is one transaction on the audit stream."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Any
-from uuid import UUID
+from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import QuerySet
-from django.utils import timezone
 
-from audit import log, prepared
-from orders.locks import release_connection
-from orders.models import Refund, RefundEvent
-from orders.statements import refunds_in, statement
-from support_agent.agent.context import Event, ExecutionContext, Kind, Result
-from support_agent.agent.validation import UNSTORABLE
+from audit import log
+from audit.sql import prepared
+from audit.sql.pool import release_connection
+from support_agent.agent.context import Event, ExecutionContext, Kind
 from support_agent.conversations import leases, live
+from support_agent.conversations.endings import conclude
+from support_agent.conversations.loading import locked_conversation
 from support_agent.conversations.models import Conversation, Run
 from support_agent.tools.base import Caller
 
 logger = logging.getLogger(__name__)
 
 AGENT = "agent"
-HANDED_OFF = "A person on our team will take it from here."
-
-
-@contextmanager
-def locked_conversation(conversation_id: UUID) -> Iterator[Conversation]:
-    """A transaction in which the conversation may be changed. It is saved at the end."""
-    with transaction.atomic(savepoint=False):
-        log.lock(conversation_id)
-        [conversation] = _conversation(conversation_id)
-        yield conversation
-        conversation.updated_at = timezone.now()
-        prepared.save(conversation)
-
-
-@prepared.query
-def _conversation(key: UUID) -> QuerySet[Conversation]:
-    return Conversation.objects.filter(pk=key)
-
-
-def load_context(conversation_id: UUID) -> ExecutionContext:
-    return ExecutionContext.fold(Event(e.kind, e.content) for e in log.read(conversation_id))
-
-
-def state_ledger(conversation: Conversation) -> str:
-    """What the ledger says of this conversation's refunds. Every reply ends with it."""
-    refunds = refunds_in(conversation.pk)
-    conversation.stated = {refund.pk: refund.status for refund in refunds}
-    return statement(refunds)
-
-
-def conclude(conversation: Conversation, data: dict[str, Any], *, direct: bool = False) -> Event:
-    """Turn the loop's ending into the reply that is shown, and bring the conversation in line."""
-    result = Result(**data["result"])
-    handed_off = result.status == "handed_off"
-    if handed_off:
-        conversation.flag_for_person(UNSTORABLE.sub("", result.reason))
-    if handed_off or not direct:
-        conversation.handed_off = handed_off
-    ledger = state_ledger(conversation)
-    if conversation.stated:
-        _drop_plain_news(conversation.pk)
-    parts = [result.text, HANDED_OFF if handed_off else "", ledger]
-    reply = "\n\n".join(filter(None, parts))
-    return Event(Kind.TURN_ENDED, {**data, "statement": ledger, "reply": reply})
-
-
-def abandon(run: Run, reason: str) -> None:
-    """Hand a run off without reading its log or loading an agent, since that may be what fails."""
-    ending = {"turn": str(run.turn), "result": asdict(Result("handed_off", reason=reason))}
-    with locked_conversation(run.conversation_id) as conversation:
-        leases.fence(run, over=True)
-        if not run.started:
-            log.record(conversation.pk, Kind.TURN_SKIPPED, {"turn": str(run.turn)})
-        log.record(conversation.pk, Kind.TURN_ENDED, conclude(conversation, ending).data)
-
-
-@prepared.update
-def _drop_plain_news(key: UUID) -> tuple[QuerySet[RefundEvent], dict[str, Any]]:
-    """The reply has just stated it, and it calls for no alarm or email: see `news`."""
-    plain = RefundEvent.objects.filter(
-        refund__in=Refund.objects.filter(stream=key),
-        cause__in=("requested", "gateway"),
-        status__in=(Refund.Status.PROCESSING, Refund.Status.SUCCEEDED),
-    )
-    return plain, {"handled": True}
 
 
 class AuditJournal:

@@ -15,7 +15,7 @@ from django.db import DatabaseError, connection
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from audit import prepared
+from audit.sql import prepared
 from support_agent.agent.tool import Interrupted
 from support_agent.conversations.models import Run
 
@@ -75,7 +75,7 @@ def renewing(run: Run) -> Iterator[None]:
 
 @prepared.query
 def _oldest_open(conversation_id: uuid.UUID) -> QuerySet[Run]:
-    open_runs = Run.objects.filter(conversation=conversation_id, due_at__isnull=False)
+    open_runs = Run.objects.open().filter(conversation=conversation_id)
     return open_runs.select_related("conversation__prompt", "conversation__customer")[:1]
 
 

@@ -1,4 +1,4 @@
-"""Where each conversation stands. What was said is in its audit stream, and nowhere else."""
+"""Where each conversation stands. Its log has what was said; its title and search text quote it."""
 
 import uuid
 
@@ -50,7 +50,7 @@ class Conversation(models.Model):
 
     # How the last turn ended.
     handed_off = models.BooleanField(default=False)
-    # Why a person is needed. It stays until someone closes the case or hands it back.
+    # Why a person is needed. It stays until someone closes the case, takes it over or retries.
     needs_person = models.TextField(blank=True)
     ever_needed_person = models.BooleanField(default=False)
     assignee = models.ForeignKey(
@@ -76,6 +76,11 @@ class Conversation(models.Model):
 
     def flag_for_person(self, reason: str) -> None:
         self.needs_person, self.ever_needed_person, self.closed_at = reason, True, None
+
+
+class Runs(models.QuerySet["Run"]):
+    def open(self) -> "Runs":
+        return self.filter(due_at__isnull=False)
 
 
 class Run(models.Model):
@@ -104,6 +109,8 @@ class Run(models.Model):
     crashes = models.PositiveSmallIntegerField(default=0)
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
+
+    objects = Runs.as_manager()
 
     class Meta:
         ordering = ["id"]

@@ -4,13 +4,15 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders import payouts
 from orders.models import Refund, RefundEvent
 from support_agent.agent.context import Kind
 from support_agent.celery import wake
 from support_agent.conversations import tasks
-from support_agent.conversations.journal import locked_conversation, state_ledger
+from support_agent.conversations.endings import state_ledger
+from support_agent.conversations.loading import locked_conversation
 from support_agent.conversations.models import Email, Run
 
 Status = Refund.Status
@@ -32,7 +34,7 @@ def deliver_news() -> None:
 @prepared.query
 def _with_news() -> QuerySet[RefundEvent, UUID]:
     # A turn in progress will state the ledger itself. What is left over is delivered after it.
-    busy = Run.objects.filter(due_at__isnull=False).values("conversation_id")
+    busy = Run.objects.open().values("conversation_id")
     waiting = RefundEvent.objects.filter(handled=False).exclude(refund__stream__in=busy)
     return waiting.order_by("pk").values_list("refund__stream_id", flat=True)[:500]
 
@@ -45,7 +47,7 @@ def follow_through(refund_id: str) -> None:
 
 def deliver_to(conversation_id: UUID) -> None:
     with locked_conversation(conversation_id) as conversation:
-        if conversation.runs.filter(due_at__isnull=False).exists():
+        if conversation.runs.open().exists():
             return
         unhandled = RefundEvent.objects.filter(handled=False, refund__stream=conversation_id)
         events = list(unhandled.order_by("pk"))

@@ -11,17 +11,19 @@ from django.db import DatabaseError
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from audit import prepared
-from orders.locks import release_connection
+from audit.sql import prepared
+from audit.sql.pool import release_connection
 from orders.refunds import Requester
 from support_agent import logs
 from support_agent.agent.loop import RetryLater, giving_up
 from support_agent.agent.tool import Interrupted
 from support_agent.celery import draining
 from support_agent.conversations import leases
-from support_agent.conversations.journal import AuditJournal, abandon, load_context
+from support_agent.conversations.agents import agent_for
+from support_agent.conversations.endings import abandon
+from support_agent.conversations.journal import AuditJournal
+from support_agent.conversations.loading import load_context
 from support_agent.conversations.models import Conversation, Run
-from support_agent.conversations.prompts import agent_for
 from support_agent.llm.types import Json
 from support_agent.tools.base import Caller
 
@@ -67,7 +69,7 @@ def finish(run: Run, timeout: float | None = None) -> bool:
     started = time.monotonic()
     while timeout is None or time.monotonic() - started < timeout:
         work_on(run.conversation_id)
-        if not Run.objects.filter(pk=run.pk, due_at__isnull=False).exists():
+        if not Run.objects.open().filter(pk=run.pk).exists():
             return True
         release_connection()
         time.sleep(0.05)
@@ -76,9 +78,7 @@ def finish(run: Run, timeout: float | None = None) -> bool:
 
 def finish_if_next(run: Run) -> None:
     """A person's own call needs no worker, unless a turn is ahead of it. That turn's takes it."""
-    ahead = Run.objects.filter(
-        conversation=run.conversation_id, pk__lt=run.pk, due_at__isnull=False
-    )
+    ahead = Run.objects.open().filter(conversation=run.conversation_id, pk__lt=run.pk)
     if not ahead.exists():
         finish(run, timeout=10)
 

@@ -14,7 +14,7 @@ from support_agent.llm.types import Json
 
 
 def with_activity() -> QuerySet[Conversation]:
-    open_runs = Run.objects.filter(conversation=OuterRef("pk"), due_at__isnull=False)
+    open_runs = Run.objects.open().filter(conversation=OuterRef("pk"))
     return Conversation.objects.select_related("customer").annotate(
         busy=Exists(open_runs), running=Exists(open_runs.filter(started=True))
     )

@@ -81,7 +81,7 @@ def scenario_of(conversation: Conversation, name: str) -> str:
     runs = conversation.runs
     if not said or runs.exclude(planner="").exists():
         raise InvalidRequest("The conversation holds no message in a customer's own words.")
-    if runs.filter(due_at__isnull=False).exists():
+    if runs.open().exists():
         raise InvalidRequest("The agent is still at work on the conversation.")
     orders = _orders(conversation)
     customers = list(dict.fromkeys([*(o.customer for o in orders), *conversation.customers.all()]))

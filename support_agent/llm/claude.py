@@ -42,7 +42,7 @@ INPUT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read
 
 
 class Claude:
-    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+    def __init__(self, model: str) -> None:
         api_key = os.environ.get("ANTHROPIC_API_KEY")
         if not api_key:
             raise ModelError("Claude needs a key. Set ANTHROPIC_API_KEY.")

@@ -18,7 +18,7 @@ from orders.models import Payment
 from support_agent import readiness
 from support_agent.celery import app
 from support_agent.conversations import heartbeats
-from support_agent.conversations.prompts import check_planner
+from support_agent.conversations.agents import check_planner
 from support_agent.operations import keys
 from support_agent.operations.metrics import queue_ages
 from support_agent.operations.triggers import missing_triggers

@@ -20,9 +20,9 @@ from support_agent.access.accounts import NO_TOKEN, find_token, token_abilities
 from support_agent.access.roles import Ability
 from support_agent.conversations import heartbeats
 from support_agent.conversations.models import Conversation, Run
-from support_agent.limits import problem
 from support_agent.operations import tallies
 from support_agent.operations.models import Tally
+from support_agent.problems import problem
 from support_agent.webhooks.models import Delivery, OutgoingEvent
 
 PREFIX = "support_agent_"
@@ -81,7 +81,7 @@ class _Everything(Collector):
 
 def _states() -> Iterator[Metric]:
     yield _by("queue_age_seconds", "How long the oldest work is overdue", "queue", queue_ages())
-    open_runs = Run.objects.filter(due_at__isnull=False)
+    open_runs = Run.objects.open()
     runs = {"waiting": open_runs.filter(lease=None), "running": open_runs.exclude(lease=None)}
     yield _by("open_runs", "Turns not yet over", "state", {k: v.count() for k, v in runs.items()})
     refunds = dict.fromkeys(Refund.Status.values, 0.0)

@@ -1,7 +1,7 @@
 """Django's PostgreSQL backend, with fewer trips to the server.
 
-Inside a transaction, a write from `audit.prepared` waits for the next statement or the commit, and
-goes with it. Order is kept, so only the moment at which an error is raised can tell.
+Inside a transaction, a write from `audit.sql.prepared` waits for the next statement or the commit,
+and goes with it. Order is kept, so only the moment at which an error is raised can tell.
 """
 
 import select

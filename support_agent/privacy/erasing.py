@@ -39,7 +39,7 @@ def obstacles(found: traces.Traces) -> Iterator[str]:
         yield f"{hold.customer.shop_id}{shared} is under a legal hold: {hold.reason}"
     for refund in forgetting.open_refunds().filter(stream__in=conversations):
         yield f"The refund {refund.pk} is still open: {refund.get_status_display().lower()}."
-    running = Run.objects.filter(conversation__in=conversations, due_at__isnull=False)
+    running = Run.objects.open().filter(conversation__in=conversations)
     for key in set(running.values_list("conversation", flat=True)):
         yield f"The agent is at work in conversation {key}."
     for delivery in Delivery.objects.filter(pk__in=found.deliveries, due_at__isnull=False):
@@ -161,7 +161,7 @@ def erase_if_idle(keys: Collection[UUID], among: QuerySet[Conversation], cause: 
 
 def idle(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
     return (
-        conversations.exclude(pk__in=Run.objects.exclude(due_at=None).values("conversation"))
+        conversations.exclude(pk__in=Run.objects.open().values("conversation"))
         .exclude(pk__in=forgetting.open_refunds().values("stream"))
         .exclude(customers__legal_hold__isnull=False)
     )

@@ -18,7 +18,7 @@ def follow_up(key: int) -> None:
     if not (erasure := FollowUp.objects.filter(pk=key).first()):
         return
     overlapping = Run.objects.filter(created_at__lte=erasure.ended_at + COMMIT_MARGIN)
-    all_over = not overlapping.exclude(due_at=None).exists()
+    all_over = not overlapping.open().exists()
     late = Conversation.objects.filter(
         customers=erasure.customer_id,
         updated_at__gte=erasure.started_at,

@@ -1,14 +1,13 @@
 """Finding conversations and refunds, for the reviewer's pages and for exports alike."""
 
 import json
-from datetime import date, datetime, time, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
 from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.utils import timezone
 
 from audit import format, log
 from audit.models import Entry
@@ -16,6 +15,7 @@ from orders import money
 from orders.lookup import number_key
 from orders.models import Customer, Order, Refund
 from support_agent.agent.context import Kind
+from support_agent.console.filters import midnight
 from support_agent.conversations.models import Conversation
 from support_agent.review.timeline import FAILURES, MISTAKES
 
@@ -122,9 +122,9 @@ def _of_refund(name: str, value: Any) -> Q:
         case "outcome" if value in Refund.Status.values:
             return Q(status=value)
         case "since":
-            return Q(created_at__gte=_midnight(value))
+            return Q(created_at__gte=midnight(value))
         case "until":
-            return Q(created_at__lt=_midnight(value + timedelta(days=1)))
+            return Q(created_at__lt=midnight(value + timedelta(days=1)))
     return Q()
 
 
@@ -148,9 +148,9 @@ def _of_conversation(name: str, value: Any) -> Q:
         case "outcome":
             return _of_outcome(value)
         case "since":
-            return Q(updated_at__gte=_midnight(value))
+            return Q(updated_at__gte=midnight(value))
         case "until":
-            return Q(created_at__lt=_midnight(value + timedelta(days=1)))
+            return Q(created_at__lt=midnight(value + timedelta(days=1)))
     return Q()
 
 
@@ -196,7 +196,3 @@ def _orders(number: str) -> QuerySet[Order]:
 def _customers(words: str) -> QuerySet[Customer]:
     named = Q(shop_id=words) | Q(email_key=words.casefold()) | Q(name__icontains=words)
     return Customer.objects.filter(named)
-
-
-def _midnight(day: date) -> datetime:
-    return timezone.make_aware(datetime.combine(day, time.min))

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.db import InterfaceError, OperationalError
 
+from audit.sql.pool import release_connection
 from orders import errors, lookup
-from orders.locks import release_connection
 from orders.models import Customer, Order
 from orders.refunds import Requester
 from support_agent.agent import ExecutionContext, Tool, ToolError

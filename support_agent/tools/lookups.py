@@ -6,7 +6,7 @@ from datetime import date, datetime
 from django.db.models import Count, QuerySet, Window
 from django.utils import timezone
 
-from audit import prepared
+from audit.sql import prepared
 from orders import lookup, money, risk
 from orders.balances import balance_of
 from orders.models import Customer, Line, Order, Refund

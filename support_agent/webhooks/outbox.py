@@ -10,8 +10,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from audit import prepared
 from audit.log import Record
+from audit.sql import prepared
 from orders.statements import refund_json, refunds_in_full
 from support_agent.agent.context import Kind
 from support_agent.celery import wake

@@ -37,7 +37,7 @@ def _obstacle(delivery: Delivery) -> str | None:
         return "Its content has been erased."
     case = delivery.conversation
     # Runs before refunds: a run that ends in between has committed its refund by then.
-    if delivery.due_at or (case and case.runs.filter(due_at__isnull=False).exists()):
+    if delivery.due_at or (case and case.runs.open().exists()):
         return "It is still being worked on."
     if delivery.endpoint.kind == Endpoint.Kind.STRIPE:
         return None

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from audit import log
-from orders.locks import release_connection
+from audit.sql.pool import release_connection
 from support_agent.schedule import due_in
 from support_agent.webhooks import addresses, endpoints
 from support_agent.webhooks.models import Attempt, OutgoingEvent, Subscription

@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
+from audit.sql.pool import release_connection
 from orders import gateways, settling
 from orders.errors import InvalidRequest
 from orders.gateways.base import GatewayError
-from orders.locks import release_connection
 from orders.models import ErasedName, Payment
 from support_agent.llm.types import Json
 from support_agent.webhooks.models import Delivery

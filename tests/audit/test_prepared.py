@@ -17,7 +17,8 @@ from django.db import (
 from django.db.transaction import TransactionManagementError
 from django.utils import timezone
 
-from audit import log, prepared
+from audit import log
+from audit.sql import prepared
 from orders.models import Customer
 from tests.support.shop import faults
 

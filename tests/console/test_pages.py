@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from orders import approvals, policies
-from orders.models import Customer, PolicyVersion, Refund
+from orders.models import Customer, Pause, PolicyVersion, Refund
 from support_agent.console import queues
 from support_agent.console.figures import Figures
 from support_agent.console.filters import customer_named
@@ -52,7 +52,7 @@ QUERIES = {
     "/customers": 11,
     "/customers/{customer}": 18,
     "/overview": 17,
-    "/policy": 10,
+    "/policy": 11,
     "/password": 9,
 }
 
@@ -114,6 +114,7 @@ def test_banners_say_what_is_not_real_or_not_running(settings):
     add_order()
     policies.set_paused(True, by=user("approver"))
     assert banners() == ["are paused", "Sandbox gateway"]
+    assert f"Paused by {Pause.objects.get().by}," in signed_in("staff").get("/policy").text
     with later(seconds=30):
         assert "No worker" in banners()
 

@@ -12,12 +12,13 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.db import connection, transaction
+from django.db.models import Q
 from django.test import Client
 from django.utils import timezone
 
 from audit import log
 from audit.models import Stream
-from audit.verification import verify_stream
+from audit.verification import Verification
 from orders import approvals, payouts, policies
 from orders.balances import balance_of
 from orders.importing.documents import read_order
@@ -179,7 +180,7 @@ def deliver(endpoint, kind, data, **signing):
 
 
 def faults():
-    return [fault for stream in Stream.objects.all() for fault in verify_stream(stream)]
+    return list(Verification().chains(list(Stream.objects.all()), Q()))
 
 
 def at_once(actions):

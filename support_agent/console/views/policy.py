@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 
 from orders import policies
 from orders.backtest import backtest
-from orders.models import PolicyVersion
+from orders.models import Pause, PolicyVersion
 from orders.policy.format import PolicyError, parse_policy
 from support_agent.access.roles import Ability
 from support_agent.console.guards import allow, go_back, person
@@ -28,6 +28,7 @@ def policy(request: HttpRequest) -> HttpResponse:
         "versions": versions,
         "active": active,
         "shown": shown,
+        "pause": Pause.objects.select_related("by").first(),
         "source": shown.source if shown else policies.example(),
     }
     if request.method == "GET":

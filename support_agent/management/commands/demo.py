@@ -15,9 +15,9 @@ from support_agent import serving, working
 from support_agent.access.accounts import Credentials, add_user
 from support_agent.access.roles import ROLES
 from support_agent.conversations import intake
-from support_agent.conversations.journal import load_context
+from support_agent.conversations.agents import check_planner
+from support_agent.conversations.loading import load_context
 from support_agent.conversations.models import Conversation
-from support_agent.conversations.prompts import check_planner
 from support_agent.conversations.summaries import conversation_json
 from support_agent.conversations.terminal import print_turn
 from support_agent.demo.folder import is_demo_folder

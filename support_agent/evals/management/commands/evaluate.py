@@ -10,7 +10,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
 from orders.errors import ShopError
-from support_agent.conversations.prompts import check_planner
+from support_agent.conversations.agents import check_planner
 from support_agent.evals import scenarios, scores
 from support_agent.evals.traces import printable
 from support_agent.evals.trials import FreshDatabases, Trial, run_trial

@@ -23,8 +23,8 @@ from uuid import UUID
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.transaction import TransactionManagementError
 
-from audit import driver
-from audit.compiling import Select, Statement, placeholders, update_statement
+from audit.sql import driver
+from audit.sql.compiling import Select, Statement, placeholders, update_statement
 
 Values = ParamSpec("Values")
 Row = TypeVar("Row")

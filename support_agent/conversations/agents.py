@@ -1,0 +1,78 @@
+"""The agent as a run gets it: its tools, budgets and ledger."""
+
+from collections.abc import Collection
+from decimal import Decimal
+from functools import partial
+from uuid import UUID
+
+from django.conf import settings
+from django.core.management.base import CommandError
+from django.db.models import F, Sum
+from django.utils import timezone
+
+from audit.sql.pool import release_connection
+from orders import money
+from orders.models import Refund
+from orders.statements import refunds_in
+from support_agent.agent import Agent
+from support_agent.agent.evidence import KnownRefund
+from support_agent.conversations.models import Run
+from support_agent.conversations.prompts import frozen_prompt, instructions
+from support_agent.llm import ModelError, load_model
+from support_agent.llm.loading import RULES
+from support_agent.tools import registry
+
+
+def agent_for(run: Run) -> Agent:
+    conversation, planner = run.conversation, run.planner or settings.MODEL
+    text, definitions = frozen_prompt(conversation)
+    offered = {definition["name"] for definition in definitions}
+    tools = [
+        tool
+        for tool in registry.all_tools()
+        if (run.direct or tool.name in offered)
+        and (not conversation.customer_id or registry.keeps_to_one_customer(tool))
+    ]
+    agent = Agent(planner, tools, text, **settings.BUDGETS)
+    agent.definitions = definitions
+    agent.ledger = partial(_ledger, conversation.pk)
+    if settings.TOKENS_PER_DAY and planner != RULES:
+        agent.veto = _day_is_spent
+    return agent
+
+
+def _ledger(conversation_id: UUID, others: Collection[str]) -> list[KnownRefund]:
+    refunds = refunds_in(conversation_id)
+    if elsewhere := set(others) - {refund.pk for refund in refunds}:
+        refunds += Refund.objects.filter(pk__in=elsewhere).select_related("order")
+    return [
+        KnownRefund(
+            refund.pk,
+            refund.order.shop_id,
+            Decimal(money.plain(refund.amount, refund.currency)),
+            refund.currency,
+            refund.status,
+            refund.stream_id == conversation_id,
+        )
+        for refund in sorted(refunds, key=lambda refund: refund.created_at)
+    ]
+
+
+def _day_is_spent() -> str:
+    midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
+    today = Run.objects.filter(created_at__gte=midnight)
+    used = today.aggregate(used=Sum(F("input_tokens") + F("output_tokens"), default=0))["used"]
+    release_connection()
+    if used < settings.TOKENS_PER_DAY:
+        return ""
+    return f"Today's {settings.TOKENS_PER_DAY:,.0f} tokens are used up, so the model was not asked."
+
+
+def check_planner() -> None:
+    """Refuse to start with settings under which every conversation would fail."""
+    instructions()
+    try:
+        load_model(settings.MODEL)
+    except ModelError as error:
+        raise CommandError(str(error)) from None
+    registry.prepare()

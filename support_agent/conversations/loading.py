@@ -1,0 +1,34 @@
+"""A conversation's row, locked for a change, and its log, folded for the loop."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from audit import log
+from audit.sql import prepared
+from support_agent.agent.context import Event, ExecutionContext
+from support_agent.conversations.models import Conversation
+
+
+@contextmanager
+def locked_conversation(conversation_id: UUID) -> Iterator[Conversation]:
+    """A transaction in which the conversation may be changed. It is saved at the end."""
+    with transaction.atomic(savepoint=False):
+        log.lock(conversation_id)
+        [conversation] = _conversation(conversation_id)
+        yield conversation
+        conversation.updated_at = timezone.now()
+        prepared.save(conversation)
+
+
+@prepared.query
+def _conversation(key: UUID) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(pk=key)
+
+
+def load_context(conversation_id: UUID) -> ExecutionContext:
+    return ExecutionContext.fold(Event(e.kind, e.content) for e in log.read(conversation_id))

@@ -8,6 +8,7 @@ import zipfile
 import httpx2
 import pytest
 
+from support_agent import serving
 from tests.support.factories import OrderFactory
 from tests.support.product import ROOT, command
 from tests.support.servers import eventually, free_port
@@ -119,3 +120,12 @@ def test_the_demo_runs_twice_from_a_wheel_and_touches_nothing_real(product, tmp_
         assert http.get("/static/console/console.css").status_code == 200
     assert list(type(real).objects.all()) == [real]
     assert [path.name for path in (tmp_path / "home").iterdir()] == ["demo"]
+
+
+def test_an_accepted_connection_sends_without_waiting_for_an_acknowledgement():
+    with (
+        serving.listen("127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

@@ -73,7 +73,9 @@ def requests_to(bench, shop):
         "inbox search, a number": f"/?queue=all&q=B-{TENTH - 1}",
         "inbox search, a common word": "/?queue=all&q=headphones",
         "customer search": f"/customers?q=Buyer+{TENTH - 1}",
-        "order search": "/orders?q=B-17",
+        "order search, a number": "/orders?q=B-17",
+        "order search, a name": f"/orders?q=Buyer+{TENTH - 1}",
+        "order search, a common word": "/orders?q=headphones",
     }
     return {
         **{name: (f"/api/v1/tools/{name}", arguments) for name, arguments in tools.items()},

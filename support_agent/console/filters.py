@@ -5,13 +5,14 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
 PAGE_SIZE = 30
 MAX_SEARCH = 200
 MAX_COUNTED = 1000
+MAX_LISTED = 200
 
 
 def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
@@ -39,6 +40,18 @@ def search_words(request: HttpRequest) -> str:
 
 def matching(request: HttpRequest, condition: Callable[[str], Q]) -> Q:
     return condition(words) if (words := search_words(request)) else Q()
+
+
+def among(field: str, rows: QuerySet[Any], column: str) -> Q:
+    """Whether `field` is in that column of `rows`.
+
+    Few are given as a list, since a subquery after OR rules every index out. Among many, a page is
+    soon filled without one.
+    """
+    keys = list(rows.order_by().values_list(column, flat=True)[:MAX_LISTED])
+    if len(keys) < MAX_LISTED:
+        return Q(**{f"{field}__in": keys})
+    return Q(Exists(rows.filter(**{column: OuterRef(field)})))
 
 
 def customer_named(words: str) -> Q:

@@ -18,7 +18,6 @@ LABELS = {
     "approval": "Waiting for approval",
     "all": "All",
 }
-MAX_LISTED = 200
 
 _refunds = Refund.objects.filter(stream=OuterRef("pk"))
 HELD = Q(Exists(_refunds.filter(status=Refund.Status.NEEDS_APPROVAL)))
@@ -77,10 +76,6 @@ def _mentions(words: str) -> Q:
     people = Customer.objects.filter(filters.customer_named(words))
     shown = Conversation.orders.through.objects.filter(order__in=orders)
     met = Conversation.customers.through.objects.filter(customer__in=people)
-    return said | _among(shown.values("conversation")) | _among(met.values("conversation"))
-
-
-def _among(links: QuerySet[Any, Any]) -> Q:
-    """As a list when there are few, since a subquery after OR rules every index out."""
-    keys = [link["conversation"] for link in links[:MAX_LISTED]]
-    return Q(pk__in=keys if len(keys) < MAX_LISTED else links)
+    return (
+        said | filters.among("pk", shown, "conversation") | filters.among("pk", met, "conversation")
+    )

@@ -9,8 +9,8 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from orders import approvals, policies
-from orders.models import Customer, Pause, PolicyVersion, Refund
-from support_agent.console import queues
+from orders.models import Customer, Line, Pause, PolicyVersion, Refund
+from support_agent.console import filters, queues
 from support_agent.console.figures import Figures
 from support_agent.console.filters import customer_named
 from support_agent.conversations import casework, heartbeats, intake
@@ -119,9 +119,9 @@ def test_banners_say_what_is_not_real_or_not_running(settings):
         assert "No worker" in banners()
 
 
-@pytest.mark.parametrize("listed_at_most", [1, queues.MAX_LISTED])
+@pytest.mark.parametrize("listed_at_most", [1, filters.MAX_LISTED])
 def test_queues_search_and_casework(monkeypatch, listed_at_most):
-    monkeypatch.setattr(queues, "MAX_LISTED", listed_at_most)
+    monkeypatch.setattr(filters, "MAX_LISTED", listed_at_most)
     client, order = signed_in("staff"), add_order()
     asked, held = Chat(), Chat(order.customer)
     asked.say("My Überraschung needs a real person")
@@ -154,6 +154,25 @@ def test_searches_can_use_their_indexes():
             in Conversation.objects.filter(queues._mentions("kettle")).explain()
         )
         assert "customers_by_words" in Customer.objects.filter(customer_named("maya")).explain()
+        assert "lines_by_words" in Line.objects.filter(name__icontains="kettle").explain()
+
+
+@pytest.mark.parametrize("listed_at_most", [1, filters.MAX_LISTED])
+def test_orders_are_found_by_part_of_a_number_an_item_or_a_buyer(monkeypatch, listed_at_most):
+    monkeypatch.setattr(filters, "MAX_LISTED", listed_at_most)
+    add_order(id="K-7710", lines=[LineFactory(name="Copper kettle", sku="CK1")])
+    add_order(id="M-42", customer={"id": "U-9", "name": "Bo Yu"}, lines=lines("5"))
+    client = signed_in("staff")
+
+    def found(words):
+        page = client.get("/orders", {"q": words}).context["page"]
+        return [order.shop_id for order in page]
+
+    assert [found(words) for words in ("771", "KETTLE", "CK1", "bo y", "zebra")] == [
+        *[["K-7710"]] * 3,
+        ["M-42"],
+        [],
+    ]
 
 
 def test_the_inbox_is_paged():

@@ -11,6 +11,8 @@ INDEXES = {
         "orders_customer USING gin "
         "(UPPER(name) gin_trgm_ops, email_key gin_trgm_ops, UPPER(shop_id) gin_trgm_ops)"
     ),
+    "orders_by_words": "orders_order USING gin (number_key gin_trgm_ops)",
+    "lines_by_words": "orders_line USING gin (UPPER(name) gin_trgm_ops, sku gin_trgm_ops)",
 }
 
 

@@ -1,4 +1,4 @@
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -70,8 +70,10 @@ def _listed(rows: QuerySet[Order]) -> QuerySet[Order]:
 def _order_about(words: str) -> Q:
     if Order.objects.filter(numbered := Q(number_key=lookup.number_key(words))).exists():
         return numbered
-    items = Line.objects.filter(Q(name__icontains=words) | Q(sku=words), order=OuterRef("pk"))
+    items = Line.objects.filter(Q(name__icontains=words) | Q(sku=words))
     people = Customer.objects.filter(filters.customer_named(words))
     return (
-        Q(number_key__contains=lookup.number_key(words)) | Q(customer__in=people) | Q(Exists(items))
+        Q(number_key__contains=lookup.number_key(words))
+        | filters.among("customer", people, "pk")
+        | filters.among("pk", items, "order")
     )

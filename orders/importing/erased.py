@@ -14,11 +14,11 @@ def without_erased(documents: Sequence[OrderDocument]) -> list[OrderDocument]:
     if not ErasedName.objects.exists():
         return list(documents)
     stand_ins = forgetting.stand_ins_of([document.order.shop_id for document in documents])
-    return [
-        _cleaned(document, blank, replaced) if blank or replaced else document
-        for document, blank in zip(documents, _blank_records(documents), strict=True)
-        for replaced in [stand_ins.get(document.order.shop_id, set())]
-    ]
+    results = []
+    for document, blank in zip(documents, _blank_records(documents), strict=True):
+        replaced = stand_ins.get(document.order.shop_id, set())
+        results.append(_cleaned(document, blank, replaced) if blank or replaced else document)
+    return results
 
 
 def erase_alike(stored: Order, document: OrderDocument) -> None:

@@ -45,8 +45,8 @@ def matching(request: HttpRequest, condition: Callable[[str], Q]) -> Q:
 def among(field: str, rows: QuerySet[Any], column: str) -> Q:
     """Whether `field` is in that column of `rows`.
 
-    Few are given as a list, since a subquery after OR rules every index out. Among many, a page is
-    soon filled without one.
+    Few are given as a list, since a subquery after OR rules every index out. Many stay a subquery,
+    which PostgreSQL may read whole.
     """
     keys = list(rows.order_by().values_list(column, flat=True)[:MAX_LISTED])
     if len(keys) < MAX_LISTED:

@@ -1,5 +1,7 @@
-"""The two kinds of periodic job. An installed app lists its own as `JOBS` in a `jobs` module."""
+"""The kinds of periodic job. An installed app lists its own as `JOBS` in a `jobs` module."""
 
+import logging
+import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -8,11 +10,14 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from audit.sql import prepared
 from support_agent.celery import in_hand, wake
+
+logger = logging.getLogger(__name__)
 
 MAX_DUE = 1000
 NEVER = float("-inf")
@@ -20,7 +25,7 @@ NEVER = float("-inf")
 
 @dataclass
 class Every:
-    """Calls `action` on the one periodic thread, so anything slow belongs in a task."""
+    """Calls `action` on the one periodic thread, so anything slow needs a task or an `Errand`."""
 
     seconds: float
     action: Callable[[], object]
@@ -30,6 +35,29 @@ class Every:
         if time.monotonic() - self._last >= self.seconds:
             self._last = time.monotonic()
             self.action()
+
+
+class Errand:
+    """Runs an action on its own thread whenever it is called, and never twice at once."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action, self._wanted = action, threading.Event()
+        self._thread = threading.Thread(target=self._serve, name=action.__name__, daemon=True)
+
+    def __call__(self) -> None:
+        if not self._thread.is_alive():
+            self._thread.start()
+        self._wanted.set()
+
+    def _serve(self) -> None:
+        while self._wanted.wait():
+            self._wanted.clear()
+            try:
+                self._action()
+            except Exception:
+                logger.exception("A periodic job failed")
+            finally:
+                connection.close()
 
 
 @dataclass

@@ -5,15 +5,12 @@ dead broker holds a checkpoint up, and a long verification never delays a shutdo
 """
 
 import logging
-import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
 from django.core.mail import send_mail
-from django.db import connection
 from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
@@ -25,6 +22,7 @@ from audit.publishing import Alarm
 from audit.sql.pool import release_connection
 from audit.verification import Verification
 from support_agent.access.roles import Ability, people_who_can
+from support_agent.schedule import Errand
 
 logger = logging.getLogger(__name__)
 
@@ -34,29 +32,6 @@ REST_FOR_WORK = 3
 ALERT_AGAIN = timedelta(hours=6)
 # Another worker's clock may be this far ahead. A later date was not of our setting.
 CLOCK_MARGIN = timedelta(minutes=10)
-
-
-class Errand:
-    """Runs an action on its own thread whenever it is called, and never twice at once."""
-
-    def __init__(self, action: Callable[[], None]) -> None:
-        self._action, self._wanted = action, threading.Event()
-        self._thread = threading.Thread(target=self._serve, name=action.__name__, daemon=True)
-
-    def __call__(self) -> None:
-        if not self._thread.is_alive():
-            self._thread.start()
-        self._wanted.set()
-
-    def _serve(self) -> None:
-        while self._wanted.wait():
-            self._wanted.clear()
-            try:
-                self._action()
-            except Exception:
-                logger.exception("A job of the audit log failed")
-            finally:
-                connection.close()
 
 
 def seal_and_alert() -> None:

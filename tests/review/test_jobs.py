@@ -5,6 +5,7 @@ from audit.health import health
 from audit.models import Seal
 from audit.verification import Verification
 from support_agent.review import tending
+from support_agent.schedule import Errand
 from tests.support.auditing import backup, new_stream, tamper
 from tests.support.servers import eventually
 from tests.support.shop import at_once, later, signed_in, user
@@ -87,7 +88,7 @@ def test_a_slow_errand_neither_blocks_its_caller_nor_runs_twice_at_once(db):
         started.append(1)
         assert release.wait(60)
 
-    errand = tending.Errand(slow)
+    errand = Errand(slow)
     errand()
     eventually(lambda: started)
     errand(), errand()

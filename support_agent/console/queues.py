@@ -6,10 +6,11 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 
 from orders.lookup import number_key
-from orders.models import Customer, Order, Refund
+from orders.models import Customer, Order, Refund, RefundEvent
 from support_agent.console import filters
 from support_agent.console.guards import person
 from support_agent.conversations.models import Conversation, Run
+from support_agent.conversations.news import NEEDING_A_PERSON
 from support_agent.conversations.summaries import with_activity
 
 LABELS = {
@@ -23,8 +24,12 @@ _refunds = Refund.objects.filter(stream=OuterRef("pk"))
 HELD = Q(Exists(_refunds.filter(status=Refund.Status.NEEDS_APPROVAL)))
 # A program's lookups are logged, but are nobody's case.
 CASES = ~Q(channel=Conversation.Channel.TOOL) | Q(Exists(_refunds)) | ~Q(needs_person="")
-UNAIDED = Q(ever_needed_person=False) & ~Q(
-    Exists(Run.objects.open().filter(conversation=OuterRef("pk")))
+# News counts from when it is logged. Delivering it marks the conversation, but may log nothing.
+_news = RefundEvent.objects.filter(NEEDING_A_PERSON, handled=False, refund__stream=OuterRef("pk"))
+UNAIDED = Q(
+    ~Exists(Run.objects.open().filter(conversation=OuterRef("pk"))),
+    ~Exists(_news),
+    ever_needed_person=False,
 )
 
 

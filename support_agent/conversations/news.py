@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from audit import log
 from audit.sql import prepared
@@ -24,6 +24,8 @@ ALARMS = {
     Status.PARTIALLY_FAILED: "Part of a refund failed.",
     Status.FAILED: "A refund failed, and the customer has not been paid.",
 }
+# The events that `deliver_to` takes to mean that a person was needed.
+NEEDING_A_PERSON = Q(cause__in=ALARMS) | Q(status__in=[*ALARMS, Status.NEEDS_APPROVAL])
 
 
 def deliver_news() -> None:

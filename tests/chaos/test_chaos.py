@@ -122,6 +122,19 @@ def in_step(site, stripe):
     return site.sql(UNFINISHED) == [(0,)] and sorted(site.sql(paid)) == at_stripe
 
 
+def overview_in_step(site):
+    totals = Counter()
+    for (day,) in site.sql("SELECT CAST(counts AS text) FROM console_daycounts"):
+        totals.update(json.loads(day))
+    rows = site.sql("""
+        SELECT 'conversations', count(*) FROM conversations_conversation
+        UNION SELECT 'tokens', sum(input_tokens + output_tokens) FROM conversations_run
+        UNION SELECT 'real:USD', sum(amount) FROM orders_payout WHERE status = 'succeeded'
+        UNION SELECT 'status:' || status, count(*) FROM orders_refund GROUP BY status
+    """)
+    return all(totals[name] == value for name, value in rows)
+
+
 @pytest.fixture
 def world(tmp_path):
     """In production when the tests run on PostgreSQL. Otherwise embedded, with kills alone."""
@@ -168,6 +181,7 @@ def test_nothing_is_lost_or_paid_twice(world):
         assert len(row["refunds"]) == 1 if row["status"] == "answered" else row["needs_person"], row
     paid = Counter(refund["payment_intent"] for refund in stripe.refunds)
     assert (max(paid.values()), len(paid) > REQUESTS * 0.8, model.refusals) == (1, True, [])
+    eventually(lambda: time.sleep(0.5) or overview_in_step(site), PATIENCE)
     site.run("audit_seal")
     verdict = site.run("audit_verify")
 

@@ -13,7 +13,7 @@ from orders.models import Customer, Denial, Payout, Refund
 from orders.quotes import REASONS
 from orders.statements import refunds_in_full
 from support_agent.access.roles import Ability
-from support_agent.console import figures, filters
+from support_agent.console import counting, filters
 from support_agent.console.guards import allow, go_back, person
 from support_agent.console.views.approvals import comment_in, report
 
@@ -93,11 +93,11 @@ def _chosen(request: HttpRequest) -> QuerySet[Refund]:
         if value := request.GET.get(name):
             rows = rows.filter(**{name: value})
     if (paid := request.GET.get("paid")) in ("real", "sandbox"):
-        rows = rows.filter(pk__in=figures.paid_out(sandbox=paid == "sandbox").values("refund"))
+        rows = rows.filter(pk__in=counting.paid_out(sandbox=paid == "sandbox").values("refund"))
     if waited := request.GET.get("waited"):
-        rows = rows.filter(figures.DECIDED)
-        if waited in figures.WAITS:
-            least, most = figures.WAITS[waited]
+        rows = rows.filter(decided_at__isnull=False)
+        if waited in counting.WAITS:
+            least, most = counting.WAITS[waited]
             rows = rows.filter(
                 decided_at__gte=F("created_at") + timedelta(minutes=least),
                 decided_at__lt=F("created_at") + timedelta(minutes=most),

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from orders.models import Denial, Payment, Payout, Refund
@@ -31,11 +31,6 @@ WAITS = {
 }
 # From how many seconds on a wait is shown in which steps: tenths of days and hours, and minutes.
 STEPS = {86400: 8640, 3600: 360, 60: 60}
-
-
-def paid_out(*, sandbox: bool) -> QuerySet[Payout]:
-    paid, pretend = Payout.objects.filter(status=Payout.Status.SUCCEEDED), Payment.Gateway.SANDBOX
-    return paid.filter(gateway=pretend) if sandbox else paid.exclude(gateway=pretend)
 
 
 def count(streams: Collection[UUID]) -> dict[UUID, Counts]:
@@ -83,11 +78,14 @@ def _as_shown(wait: timedelta) -> int:
 
 
 def _money(streams: Collection[UUID]) -> Iterator[Part]:
-    for kind in ("real", "sandbox"):
-        paid = paid_out(sandbox=kind == "sandbox").filter(refund__stream__in=streams)
-        for key, began, currency, amount in paid.values_list(
-            "refund__stream", "refund__created_at", "refund__currency", "amount"
-        ):
+    # Given the status too, SQLite would go through every payout that has it.
+    for key, began, currency, status, gateway, amount in Payout.objects.filter(
+        refund__stream__in=streams
+    ).values_list(
+        "refund__stream", "refund__created_at", "refund__currency", "status", "gateway", "amount"
+    ):
+        if status == Payout.Status.SUCCEEDED:
+            kind = "sandbox" if gateway == Payment.Gateway.SANDBOX else "real"
             yield key, began, f"{kind}:{currency}", amount
 
 

@@ -5,17 +5,20 @@ from datetime import UTC, date, datetime
 import pytest
 import time_machine
 from django.core.management import call_command
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from audit import sealing
+from audit.models import Leaf
 from orders import approvals, resolving
 from orders.models import Payout, Refund
 from support_agent.console import counting, totals
 from support_agent.console.figures import Figures
-from support_agent.console.models import DayCounts
+from support_agent.console.models import CountedSoFar, DayCounts
 from support_agent.conversations import casework, intake, news, runner
 from support_agent.conversations.models import Conversation
 from support_agent.privacy.erasing import erase_customer
+from tests.support.auditing import tamper
 from tests.support.factories import days_ago, lines
 from tests.support.servers import eventually
 from tests.support.shop import (
@@ -170,7 +173,7 @@ def test_the_median_wait_is_of_the_waits_as_they_are_shown():
     assert [figure.value for figure in Figures(7).waits] == [3, 0, 1, 0, 1]
 
 
-def test_another_time_zone_counts_the_days_afresh(settings):
+def test_another_time_zone_counts_the_days_afresh(settings, caplog):
     def days():
         return {f.label: f.value for f in Figures(7).conversations_by_day if f.value}
 
@@ -180,6 +183,40 @@ def test_another_time_zone_counts_the_days_afresh(settings):
         assert days() == {date(2027, 3, 1): 1}
         settings.TIME_ZONE = "Asia/Kathmandu"
         assert days() == {date(2027, 3, 2): 1}
+    assert "in Asia/Kathmandu and not UTC" in caplog.text
+
+
+def test_deleting_the_mark_counts_rows_that_were_mended_by_hand():
+    set_policy()
+    add_order(lines=lines("10"))
+    refund()
+    Payout.objects.update(amount=1)
+    assert shown()["USD"] == 1
+    Payout.objects.update(amount=1000)
+    CountedSoFar.objects.all().delete()
+    assert shown()["USD"] == 1000
+
+
+def test_a_stray_leaf_far_ahead_does_not_make_the_count_skip_later_ones():
+    chat = Chat()
+    Leaf.objects.create(index=10**9, stream=chat.id, seq=1, hashes=b"")
+    totals.catch_up()
+    tamper("DELETE FROM audit_leaf")
+    start()
+    sealing.seal()
+    assert shown()["cases"] == 2
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_with_nothing_new_to_count_no_lock_is_taken(sealed):
+    start()
+    if sealed:
+        sealing.seal()
+    totals.catch_up()
+    with CaptureQueriesContext(connection) as queries:
+        assert Figures(7).conversations.value == 1
+    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+    assert not any("FOR UPDATE" in query["sql"] for query in queries)
 
 
 @pytest.mark.parametrize("sealed", [True, False])

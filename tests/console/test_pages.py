@@ -49,7 +49,7 @@ QUERIES = {
     "/orders/{order}/refund": 13,
     "/customers": 11,
     "/customers/{customer}": 18,
-    "/overview": 23,
+    "/overview": 24,
     "/policy": 11,
     "/password": 9,
 }

@@ -9,7 +9,7 @@ from orders import resolving
 from orders.balances import obstacle
 from orders.export import ledger_csv
 from orders.lookup import number_key
-from orders.models import Customer, Denial, Payout, Refund
+from orders.models import Customer, Denial, Payment, Payout, Refund
 from orders.quotes import REASONS
 from orders.statements import refunds_in_full
 from support_agent.access.roles import Ability
@@ -93,7 +93,9 @@ def _chosen(request: HttpRequest) -> QuerySet[Refund]:
         if value := request.GET.get(name):
             rows = rows.filter(**{name: value})
     if (paid := request.GET.get("paid")) in ("real", "sandbox"):
-        rows = rows.filter(pk__in=counting.paid_out(sandbox=paid == "sandbox").values("refund"))
+        pretend = Q(gateway=Payment.Gateway.SANDBOX)
+        payouts = Payout.objects.filter(pretend if paid == "sandbox" else ~pretend)
+        rows = rows.filter(pk__in=payouts.filter(status=Payout.Status.SUCCEEDED).values("refund"))
     if waited := request.GET.get("waited"):
         rows = rows.filter(decided_at__isnull=False)
         if waited in counting.WAITS:

@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers as fields
 
 from orders.models import Refund
+from support_agent.conversations import summaries
 from support_agent.conversations.intake import MAX_MESSAGE
 from support_agent.conversations.models import Conversation
 
@@ -53,7 +54,7 @@ class ListQuery(Input):
 
 
 class ConversationQuery(ListQuery):
-    status = fields.ChoiceField(["queued", "running", "answered", "handed_off"], required=False)
+    status = fields.ChoiceField(list(summaries.STATUSES), required=False)
     channel = fields.ChoiceField(
         Conversation.Channel.values,
         required=False,

@@ -19,13 +19,6 @@ from support_agent.conversations.models import Conversation
 
 Render = Callable[[Sequence[Any]], list[Any]]
 
-STATUSES = {
-    "queued": Q(busy=True, running=False),
-    "running": Q(running=True),
-    "answered": Q(busy=False, handed_off=False),
-    "handed_off": Q(busy=False, handed_off=True),
-}
-
 
 def conversations(request: Request, render: Render) -> Response:
     query = _read(inputs.ConversationQuery, request)
@@ -33,7 +26,7 @@ def conversations(request: Request, render: Render) -> Response:
     tool = Conversation.Channel.TOOL
     wanted &= Q(channel=query["channel"]) if "channel" in query else ~Q(channel=tool)
     if "status" in query:
-        wanted &= STATUSES[query["status"]]
+        wanted &= summaries.STATUSES[query["status"]]
     if "needs_person" in query:
         wanted &= ~Q(needs_person="") if query["needs_person"] else Q(needs_person="")
     return _page(request, summaries.with_activity().filter(wanted), query["limit"], render)

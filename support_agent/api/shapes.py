@@ -8,6 +8,7 @@ from orders.models import Payment, Payout, Refund
 from orders.models.shop import ID_LENGTH
 from orders.policy.format import ORDER_STATUSES, RISK_LEVELS
 from orders.quotes import REASONS
+from support_agent.conversations import summaries
 from support_agent.conversations.models import Conversation
 from support_agent.llm.types import Json
 
@@ -132,7 +133,7 @@ _REFUND = _object(
 _CONVERSATION = _object(
     {
         "id": UUID,
-        "status": _one_of(["queued", "running", "answered", "handed_off"]),
+        "status": _one_of(list(summaries.STATUSES)),
         "channel": _one_of(Conversation.Channel.values),
         "customer_id": _or_null(TEXT),
         "created_at": MOMENT,

@@ -4,13 +4,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from audit import log
 from orders.statements import refund_json, refunds_in_full
 from support_agent.agent.context import Kind
 from support_agent.conversations.models import Conversation, Run
 from support_agent.llm.types import Json
+
+# As conditions on `with_activity`.
+STATUSES = {
+    "queued": Q(busy=True, running=False),
+    "running": Q(running=True),
+    "answered": Q(busy=False, handed_off=False),
+    "handed_off": Q(busy=False, handed_off=True),
+}
 
 
 def with_activity() -> QuerySet[Conversation]:

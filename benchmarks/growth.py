@@ -9,11 +9,29 @@ from statistics import median
 import httpx2
 import psutil
 
+from benchmarks import visits
 from benchmarks.frameworks import Contender
 from benchmarks.rig import rig
 
 CONVERSATIONS = int(sys.argv[1]) if sys.argv[1:] and sys.argv[1].isdecimal() else 20_000
 TENTH, AT_ONCE, ROUNDS = CONVERSATIONS // 10, 32, 40
+KEYS = f"""
+    SELECT json_build_object(
+        'refund', r.id, 'conversation', stream_id, 'order', order_id, 'customer', customer_id)
+    FROM orders_refund r JOIN orders_order o ON o.id = order_id WHERE o.shop_id = 'B-{TENTH - 1}'
+"""
+WEBHOOK_ROWS = """
+    INSERT INTO webhooks_delivery (endpoint_id, event_id, type, body, received_at, status, detail,
+        conversation_id, attempts, faults)
+    SELECT e.id, 'evt_' || row_number() OVER (), 'message.received', json_build_object('m', title),
+        c.created_at, 'done', '', stream_id, 1, 0
+    FROM conversations_conversation c, webhooks_endpoint e;
+    INSERT INTO webhooks_outgoingevent (subscription_id, event_id, type, body, conversation_id,
+        created_at, status, tries)
+    SELECT s.id, event_id, 'conversation.replied', body, conversation_id, received_at,
+        'delivered', 1
+    FROM webhooks_delivery, webhooks_subscription s
+"""
 
 
 def grow(bench):
@@ -28,6 +46,8 @@ def grow(bench):
             worker.run(TENTH, AT_ONCE)
             sizes.append(f"{psutil.Process(worker.process.pid).memory_info().rss / 1e6:.0f}")
         print(f"Resident MB after each {TENTH:,} conversations: {' '.join(sizes)}", flush=True)
+    for shop in ("small", "large"):
+        add_webhook_rows(bench, shop)
 
 
 def visitor(stack, bench, shop):
@@ -41,47 +61,20 @@ def visitor(stack, bench, shop):
     return client
 
 
+def add_webhook_rows(bench, shop):
+    """One event in and one out for each conversation, both over."""
+    bench.command(shop, "add_webhook", "shop", "--kind", "standard")
+    unused = f"http://127.0.0.1:{bench.model_port}/"
+    bench.command(shop, "add_subscription", "desk", unused, "--allow-private")
+    bench.sql(shop, "UPDATE webhooks_subscription SET active = false")
+    bench.sql(shop, WEBHOOK_ROWS)
+
+
 def requests_to(bench, shop):
     """By name: the path, and for a tool its arguments in each round."""
-    unused = bench.sql(shop, "SELECT count(*) FROM orders_refund")
-    refund, conversation, order = bench.sql(
-        shop, "SELECT ARRAY[id, stream_id::text, order_id::text] FROM orders_refund LIMIT 1"
-    )
-
-    def what(n):
-        return {
-            "order_id": f"B-{unused + n}",
-            "reason": "damaged",
-            "lines": [{"line_id": "1", "quantity": 1}],
-        }
-
-    tools = {
-        "get_order": lambda n: {"order_id": f"B-{n}"},
-        "get_customer": lambda n: {"customer_id": f"U-{n}"},
-        "fraud_check": lambda n: {"order_id": f"B-{n}"},
-        "find_orders": lambda n: {"query": "headphones", "customer_id": f"U-{n}"},
-        "quote_refund": what,
-        "refund": what,
-    }
-    pages = {
-        **{path: path for path in ("/", "/approvals", "/refunds", "/orders", "/customers")},
-        **{path: path for path in ("/api/v1/refunds", "/api/v1/conversations", "/overview")},
-        "a conversation": f"/conversations/{conversation}",
-        "a refund": f"/refunds/{refund}",
-        "an order": f"/orders/{order}",
-        # The small shop's last order, whose number is part of few others.
-        "inbox search, a number": f"/?queue=all&q=B-{TENTH - 1}",
-        "inbox search, a common word": "/?queue=all&q=headphones",
-        "customer search": f"/customers?q=Buyer+{TENTH - 1}",
-        "order search, a number": "/orders?q=B-17",
-        "order search, a name": f"/orders?q=Buyer+{TENTH - 1}",
-        "order search, a common word": "/orders?q=headphones",
-    }
-    return {
-        **{name: (f"/api/v1/tools/{name}", arguments) for name, arguments in tools.items()},
-        "find_orders, shop-wide": ("/api/v1/tools/find_orders", lambda n: {"query": "headphones"}),
-        **{name: (path, None) for name, path in pages.items()},
-    }
+    keys = bench.sql(shop, KEYS)
+    refunded = bench.sql(shop, "SELECT count(*) FROM orders_refund")
+    return {**visits.tools(refunded), **visits.pages(TENTH - 1, **keys)}
 
 
 def milliseconds(client, path, arguments, n):
@@ -93,27 +86,24 @@ def milliseconds(client, path, arguments, n):
     return taken
 
 
-def compare(bench):
-    with ExitStack() as stack:
-        shops = [
-            (visitor(stack, bench, name), requests_to(bench, name)) for name in ("small", "large")
-        ]
-        print(
-            f"Median ms of {ROUNDS}, at {TENTH:,} and {CONVERSATIONS:,} orders and conversations:"
-        )
-        for name in shops[0][1]:
-            pairs = [
-                [milliseconds(client, *requests[name], n) for client, requests in shops]
-                for n in range(ROUNDS)
-            ]
-            small, large = map(median, zip(*pairs, strict=True))
-            print(f"  {name:<28} {small:6.1f} {large:6.1f}  {large / small:.2f} times", flush=True)
+def compare(shops, rounds=ROUNDS):
+    """Each round calls the tools first, so the pages always have something new to show."""
+    times = {name: ([], []) for name in shops[0][1]}
+    for n in range(rounds):
+        for name, pair in times.items():
+            for size in (n % 2, 1 - n % 2):
+                client, requests = shops[size]
+                pair[size].append(milliseconds(client, *requests[name], n))
+    print(f"Median ms of {rounds}, at {TENTH:,} and {CONVERSATIONS:,} orders and conversations:")
+    for name, pair in times.items():
+        small, large = map(median, pair)
+        print(f"  {small:6.1f} {large:6.1f}  {large / small:5.2f} times  {name}")
 
 
 def main():
-    with rig() as bench:
+    with rig() as bench, ExitStack() as stack:
         grow(bench)
-        compare(bench)
+        compare([(visitor(stack, bench, s), requests_to(bench, s)) for s in ("small", "large")])
 
 
 if __name__ == "__main__":

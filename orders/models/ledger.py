@@ -75,7 +75,12 @@ class Refund(models.Model):
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(amount__gt=0), name="refund_has_amount")]
-        indexes = [models.Index(fields=["status", "created_at"])]
+        indexes = [
+            models.Index(fields=["status", "created_at"]),
+            models.Index(
+                fields=["created_at"], condition=Q(decided_at__isnull=False), name="decided_refunds"
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.id
@@ -171,7 +176,7 @@ class Payout(models.Model):
                 condition=Q(replaced=False) | Q(status="failed"), name="retry_only_after_failure"
             ),
         ]
-        indexes = [models.Index(fields=["status"])]
+        indexes = [models.Index(fields=["status"]), models.Index(fields=["gateway_id"])]
 
 
 @prepared.query

@@ -1,29 +1,52 @@
 """Reading the query string of a list. A value that makes no sense is ignored."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
 PAGE_SIZE = 30
 MAX_SEARCH = 200
 MAX_COUNTED = 1000
-MAX_LISTED = 200
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
-    number = request.GET.get("page", "")
-    before = PAGE_SIZE * (int(number) - 1) if number.isdecimal() and len(number) < 10 else 0
-    paginator: Any = Paginator(rows, PAGE_SIZE)
+def page_of(
+    request: HttpRequest, rows: QuerySet[Any], any_of: Sequence[Q] = (), size: int = 0
+) -> Page[Any]:
+    """Of the rows that meet one of the conditions, if there are any."""
+    number, size = request.GET.get("page", ""), size or PAGE_SIZE
+    before = size * (int(number) - 1) if number.isdecimal() and len(number) < 10 else 0
     # Counting every row would make each list slower with each day of business.
     most = max(before, 0) + MAX_COUNTED
-    paginator.count = count_up_to(most + 1, rows)
+    paginator: Any = Paginator(_first_of_each(rows, any_of, most + 1, in_order=False), size)
+    paginator.count = count_up_to(most + 1, paginator.object_list)
     paginator.total = count_text(paginator.count, most)
-    return paginator.get_page(number)  # type: ignore[no-any-return]
+    page: Page[Any] = paginator.get_page(number)
+    if paginator.count > most:
+        # Some were left out. With so many, going through the list in order soon fills a page.
+        found = _first_of_each(rows, any_of, page.end_index(), in_order=True)
+        page.object_list = found[page.start_index() - 1 : page.end_index()]
+    return page
+
+
+def _first_of_each(
+    rows: QuerySet[Any], conditions: Sequence[Q], most: int, *, in_order: bool
+) -> QuerySet[Any]:
+    if not conditions:
+        return rows
+    keys = (rows if in_order else rows.order_by()).values("pk")
+    # SQLite takes a LIMIT inside a UNION only from a subquery.
+    every = rows.model._default_manager.order_by().values("pk")
+    return rows.filter(in_any(*(every.filter(pk__in=keys.filter(c)[:most]) for c in conditions)))
+
+
+def in_any(first: QuerySet[Any, Any], *others: QuerySet[Any, Any]) -> Q:
+    """Whether one of them lists the row's key. Subqueries joined by OR would use no index."""
+    return Q(pk__in=first.union(*others, all=True) if others else first)
 
 
 def count_up_to(most: int, rows: QuerySet[Any]) -> int:
@@ -36,22 +59,6 @@ def count_text(count: int, most: int = MAX_COUNTED) -> str:
 
 def search_words(request: HttpRequest) -> str:
     return request.GET.get("q", "").strip()[:MAX_SEARCH]
-
-
-def matching(request: HttpRequest, condition: Callable[[str], Q]) -> Q:
-    return condition(words) if (words := search_words(request)) else Q()
-
-
-def among(field: str, rows: QuerySet[Any], column: str) -> Q:
-    """Whether `field` is in that column of `rows`.
-
-    Few are given as a list, since a subquery after OR rules every index out. Many stay a subquery,
-    which PostgreSQL may read whole.
-    """
-    keys = list(rows.order_by().values_list(column, flat=True)[:MAX_LISTED])
-    if len(keys) < MAX_LISTED:
-        return Q(**{f"{field}__in": keys})
-    return Q(Exists(rows.filter(**{column: OuterRef(field)})))
 
 
 def customer_named(words: str) -> Q:

@@ -40,7 +40,7 @@ def inbox_context(request: HttpRequest) -> dict[str, Any]:
         "approval": HELD,
         "all": CASES,
     }
-    queue = request.GET.get("queue", "all")
+    queue, words = request.GET.get("queue", "all"), filters.search_words(request)
     queue = queue if queue in conditions else "all"
     counts = {
         name: filters.count_up_to(filters.MAX_COUNTED + 1, Conversation.objects.filter(condition))
@@ -58,14 +58,14 @@ def inbox_context(request: HttpRequest) -> dict[str, Any]:
         "queues": [
             (name, label, filters.count_text(counts[name])) for name, label in LABELS.items()
         ],
-        "page": filters.page_of(request, rows),
-        "q": filters.search_words(request),
+        "page": filters.page_of(request, rows, _mentions(words)),
+        "q": words,
         "narrowed": bool(request.GET.keys() & {"from", "to", "unaided", "model"}),
     }
 
 
 def _narrowed(request: HttpRequest, rows: QuerySet[Conversation]) -> QuerySet[Conversation]:
-    rows = rows.filter(filters.in_period(request), filters.matching(request, _mentions))
+    rows = rows.filter(filters.in_period(request))
     if (unaided := request.GET.get("unaided")) in ("yes", "no"):
         rows = rows.filter(UNAIDED if unaided == "yes" else ~UNAIDED)
     if request.GET.get("model"):
@@ -75,12 +75,12 @@ def _narrowed(request: HttpRequest, rows: QuerySet[Conversation]) -> QuerySet[Co
     return rows
 
 
-def _mentions(words: str) -> Q:
+def _mentions(words: str) -> list[Q]:
+    if not words:
+        return []
     said = Q(*(Q(search_text__contains=word) for word in words.casefold().split()))
     orders = Order.objects.filter(number_key=number_key(words))
     people = Customer.objects.filter(filters.customer_named(words))
     shown = Conversation.orders.through.objects.filter(order__in=orders)
     met = Conversation.customers.through.objects.filter(customer__in=people)
-    return (
-        said | filters.among("pk", shown, "conversation") | filters.among("pk", met, "conversation")
-    )
+    return [said, Q(pk__in=shown.values("conversation")), Q(pk__in=met.values("conversation"))]

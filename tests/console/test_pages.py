@@ -34,7 +34,7 @@ pytestmark = pytest.mark.usefixtures("db")
 POLICY = ("window_days = 30", '[limits.USD]\nautomatic = "100"')
 QUERIES = {
     "/": 17,
-    "/?q=refund": 19,
+    "/?q=refund": 17,
     "/status": 9,
     "/conversations/new": 17,
     "/conversations/{chat}": 32,
@@ -118,9 +118,7 @@ def test_banners_say_what_is_not_real_or_not_running(settings):
         assert "No worker" in banners()
 
 
-@pytest.mark.parametrize("listed_at_most", [1, filters.MAX_LISTED])
-def test_queues_search_and_casework(monkeypatch, listed_at_most):
-    monkeypatch.setattr(filters, "MAX_LISTED", listed_at_most)
+def test_queues_search_and_casework():
     client, order = signed_in("staff"), add_order()
     asked, held = Chat(), Chat(order.customer)
     asked.say("My Überraschung needs a real person")
@@ -148,17 +146,13 @@ def test_queues_search_and_casework(monkeypatch, listed_at_most):
 def test_searches_can_use_their_indexes():
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SET LOCAL enable_seqscan = off")
-        assert (
-            "conversations_by_words"
-            in Conversation.objects.filter(queues._mentions("kettle")).explain()
-        )
+        said = Conversation.objects.filter(queues._mentions("kettle")[0])
+        assert "conversations_by_words" in said.explain()
         assert "customers_by_words" in Customer.objects.filter(customer_named("maya")).explain()
         assert "lines_by_words" in Line.objects.filter(name__icontains="kettle").explain()
 
 
-@pytest.mark.parametrize("listed_at_most", [1, filters.MAX_LISTED])
-def test_orders_are_found_by_part_of_a_number_an_item_or_a_buyer(monkeypatch, listed_at_most):
-    monkeypatch.setattr(filters, "MAX_LISTED", listed_at_most)
+def test_orders_are_found_by_part_of_a_number_an_item_or_a_buyer():
     add_order(id="K-7710", lines=[LineFactory(name="Copper kettle", sku="CK1")])
     add_order(id="M-42", customer={"id": "U-9", "name": "Bo Yu"}, lines=lines("5"))
     client = signed_in("staff")
@@ -172,6 +166,42 @@ def test_orders_are_found_by_part_of_a_number_an_item_or_a_buyer(monkeypatch, li
         ["M-42"],
         [],
     ]
+
+
+@pytest.mark.parametrize("counted", [2, 1000])
+def test_a_search_that_matches_in_several_ways_lists_each_once_and_in_order(monkeypatch, counted):
+    monkeypatch.setattr(filters, "PAGE_SIZE", 2)
+    monkeypatch.setattr(filters, "MAX_COUNTED", counted)
+    ages = [7, 2, 11, 0, 5, 9, 1, 12, 4, 8, 3, 10, 6]
+    for age in ages:
+        number, buyer, item = ("kettle" if age % n == 0 else "plain" for n in (2, 3, 5))
+        add_order(
+            id=f"{number}-{age}",
+            customer={"id": f"U-{age}", "name": buyer},
+            lines=[LineFactory(id=key, name=item) for key in "12"],
+            placed_at=days_ago(20 + age),
+        )
+    client = signed_in("staff")
+
+    def listed(number):
+        page = client.get("/orders", {"q": "kettle", "page": number}).context["page"]
+        return [int(order.shop_id.partition("-")[2]) for order in page], page.paginator.total
+
+    pages, totals = zip(*map(listed, range(1, 6)), strict=True)
+    assert pages == ([0, 2], [3, 4], [5, 6], [8, 9], [10, 12])
+    assert (totals[0], totals[-1]) == ("2+" if counted == 2 else "10", "10")
+    assert listed(99) == ([10, 12], "10")
+
+
+def test_refunds_are_found_and_exported_by_their_id_order_or_buyer():
+    add_order(id="M-42", customer={"id": "U-9", "name": "Bo Yu"})
+    add_order()
+    wanted, other, client = refund("M-42").pk, refund().pk, signed_in("staff")
+
+    for words in (wanted, "m-42", "bo y"):
+        assert [row.pk for row in client.get("/refunds", {"q": words}).context["page"]] == [wanted]
+        exported = client.get("/refunds.csv", {"q": words}).getvalue().decode()
+        assert (wanted in exported, other in exported) == (True, False)
 
 
 def test_the_inbox_is_paged():

@@ -28,7 +28,7 @@ RESOLUTIONS = {
 @allow(get=Ability.READ)
 def refunds(request: HttpRequest) -> HttpResponse:
     context = {
-        "page": filters.page_of(request, _chosen(request).reverse()),
+        "page": filters.page_of(request, _chosen(request).reverse(), _searched(request)),
         "q": filters.search_words(request),
         "statuses": Refund.Status.choices,
         "reasons": REASONS,
@@ -40,7 +40,8 @@ def refunds(request: HttpRequest) -> HttpResponse:
 def export(request: HttpRequest) -> FileResponse:
     # Through a file, so that memory stays flat and no connection waits on a slow download.
     file = tempfile.TemporaryFile()  # noqa: SIM115
-    file.writelines(line.encode() for line in ledger_csv(_chosen(request).iterator(500)))
+    rows = _chosen(request).filter(Q(*_searched(request), _connector=Q.OR))
+    file.writelines(line.encode() for line in ledger_csv(rows.iterator(500)))
     file.seek(0)
     return FileResponse(
         file, as_attachment=True, filename="refunds.csv", content_type="text/csv; charset=utf-8"
@@ -88,7 +89,7 @@ def resolve(request: HttpRequest, key: int) -> HttpResponse:
 
 
 def _chosen(request: HttpRequest) -> QuerySet[Refund]:
-    rows = refunds_in_full().filter(filters.in_period(request), filters.matching(request, _about))
+    rows = refunds_in_full().filter(filters.in_period(request))
     for name in ("status", "reason", "currency"):
         if value := request.GET.get(name):
             rows = rows.filter(**{name: value})
@@ -107,6 +108,8 @@ def _chosen(request: HttpRequest) -> QuerySet[Refund]:
     return rows
 
 
-def _about(words: str) -> Q:
+def _searched(request: HttpRequest) -> list[Q]:
+    if not (words := filters.search_words(request)):
+        return []
     people = Customer.objects.filter(filters.customer_named(words))
-    return Q(pk=words) | Q(order__number_key=number_key(words)) | Q(order__customer__in=people)
+    return [Q(pk=words), Q(order__number_key=number_key(words)), Q(order__customer__in=people)]

@@ -18,9 +18,9 @@ LINKED = 20
 
 @allow(get=Ability.READ)
 def orders(request: HttpRequest) -> HttpResponse:
-    rows = _listed(Order.objects.filter(filters.matching(request, _order_about)))
-    context = {"page": filters.page_of(request, rows), "q": filters.search_words(request)}
-    return render(request, "console/orders.html", context)
+    words = filters.search_words(request)
+    page = filters.page_of(request, _listed(Order.objects.all()), _order_about(words))
+    return render(request, "console/orders.html", {"page": page, "q": words})
 
 
 @allow(get=Ability.READ)
@@ -36,13 +36,12 @@ def order(request: HttpRequest, key: int) -> HttpResponse:
 
 @allow(get=Ability.READ)
 def customers(request: HttpRequest) -> HttpResponse:
-    rows = Customer.objects.filter(filters.matching(request, filters.customer_named))
+    words = filters.search_words(request)
+    rows = Customer.objects.filter(filters.customer_named(words) if words else Q())
     theirs = Order.objects.filter(customer=OuterRef("pk")).values("customer")
     count = Coalesce(Subquery(theirs.annotate(all=Count("pk")).values("all")), 0)
     page = filters.page_of(request, rows.annotate(order_count=count).order_by(BY_NAME, "pk"))
-    return render(
-        request, "console/customers.html", {"page": page, "q": filters.search_words(request)}
-    )
+    return render(request, "console/customers.html", {"page": page, "q": words})
 
 
 @allow(get=Ability.READ)
@@ -67,13 +66,15 @@ def _listed(rows: QuerySet[Order]) -> QuerySet[Order]:
     )
 
 
-def _order_about(words: str) -> Q:
+def _order_about(words: str) -> list[Q]:
+    if not words:
+        return []
     if Order.objects.filter(numbered := Q(number_key=lookup.number_key(words))).exists():
-        return numbered
+        return [numbered]
     items = Line.objects.filter(Q(name__icontains=words) | Q(sku=words))
     people = Customer.objects.filter(filters.customer_named(words))
-    return (
-        Q(number_key__contains=lookup.number_key(words))
-        | filters.among("customer", people, "pk")
-        | filters.among("pk", items, "order")
-    )
+    return [
+        Q(number_key__contains=lookup.number_key(words)),
+        Q(customer__in=people),
+        Q(pk__in=items.values("order")),
+    ]

@@ -1,23 +1,21 @@
 """Finding conversations and refunds, for the reviewer's pages and for exports alike."""
 
-import json
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
-from audit import format, log
+from audit import log
 from audit.models import Entry
 from orders import money
 from orders.lookup import number_key
-from orders.models import Customer, Order, Refund
-from support_agent.agent.context import Kind
-from support_agent.console.filters import midnight
+from orders.models import Customer, Order, Payout, Refund
+from support_agent.console.filters import in_any, midnight
 from support_agent.conversations.models import Conversation
-from support_agent.review.timeline import FAILURES, MISTAKES
+from support_agent.review import sought
 
 FLAGGED, SIGNED_OFF = "review.flagged", "review.signed_off"
 REVIEWS = {FLAGGED: "Flagged", SIGNED_OFF: "Signed off"}
@@ -105,9 +103,12 @@ class Search(forms.Form):
         return found
 
 
+def _reviews() -> QuerySet[Entry]:
+    return Entry.objects.filter(stream=OuterRef("pk"), kind__in=REVIEWS)
+
+
 def _reviewed(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
-    reviews = Entry.objects.filter(stream=OuterRef("pk"), kind__startswith="review.")
-    return conversations.annotate(review=Subquery(reviews.order_by("-seq").values("kind")[:1]))
+    return conversations.annotate(review=Subquery(_reviews().order_by("-seq").values("kind")[:1]))
 
 
 def _of_refund(name: str, value: Any) -> Q:
@@ -117,8 +118,8 @@ def _of_refund(name: str, value: Any) -> Q:
         case "customer":
             return Q(order__customer__in=_customers(value))
         case "refund":
-            paid_as = Refund.objects.filter(payouts__gateway_id=value)
-            return Q(pk=value) | Q(pk__in=paid_as.values("pk"))
+            paid_as = Payout.objects.filter(gateway_id=value).order_by().values("refund")
+            return in_any(Refund.objects.filter(pk=value).values("pk"), paid_as)
         case "outcome" if value in Refund.Status.values:
             return Q(status=value)
         case "since":
@@ -135,13 +136,12 @@ def _with_refund(name: str, value: Any) -> Q:
 
 def _of_conversation(name: str, value: Any) -> Q:
     match name:
-        # Through its refunds too, which outlast an erasure.
         case "order":
-            return _linked(orders__in=_orders(value)) | _with_refund(name, value)
+            return _linked(Q(orders__in=_orders(value)), _of_refund(name, value))
         case "customer":
-            return _linked(customers__in=_customers(value)) | _with_refund(name, value)
+            return _linked(Q(customers__in=_customers(value)), _of_refund(name, value))
         case "tool":
-            return _calls(f'"name":{json.dumps(value, ensure_ascii=False)}')
+            return _with_entry(sought.calls_to(value))
         case "person":
             people = User.objects.filter(username__iexact=value).values_list("pk", flat=True)
             return _with_entry(Q(actor__in=[log.actor_of(key) for key in people]))
@@ -155,38 +155,26 @@ def _of_conversation(name: str, value: Any) -> Q:
 
 
 def _of_outcome(outcome: str) -> Q:
-    incomplete = Q(kind=Kind.MODEL_REPLIED, body__content__contains='"stop":"incomplete"')
-    denials = Q(kind="refund.decided", body__content__contains='"outcome":"deny"')
+    if outcome in sought.SIGNS:
+        return _with_entry(*sought.SIGNS[outcome])
     return {
         "answered": Q(handed_off=False),
         "handed_off": Q(handed_off=True),
-        "denied": _with_entry(denials | Q(kind="refund.denied")),
-        "model_mistake": _errors(MISTAKES) | _with_entry(incomplete | Q(kind=Kind.REPLY_WITHHELD)),
-        "tool_failure": _errors(FAILURES),
-        "erased": _with_entry(Q(kind=format.ERASED)),
-        "flagged": Q(review=FLAGGED),
-        "signed_off": Q(review=SIGNED_OFF),
-        "unreviewed": Q(review__isnull=True),
+        # The first part spares looking up every conversation's latest review.
+        "flagged": _with_entry(Q(kind=FLAGGED)) & Q(review=FLAGGED),
+        "signed_off": _with_entry(Q(kind=SIGNED_OFF)) & Q(review=SIGNED_OFF),
+        "unreviewed": Q(~Exists(_reviews())),
     }.get(outcome, Q())
 
 
-def _errors(kinds: tuple[str, ...]) -> Q:
-    return _calls(*(f'"error":{{"kind":"{kind}"' for kind in kinds))
+def _with_entry(*conditions: Q) -> Q:
+    return in_any(*(Entry.objects.filter(c).values("stream") for c in conditions))
 
 
-def _calls(*fragments: str) -> Q:
-    """Content is compact JSON. Inside a string its quotes are escaped, so words cannot match."""
-    holds = Q(*(Q(body__content__contains=text) for text in fragments), _connector=Q.OR)
-    kinds = (Kind.TOOL_REFUSED, Kind.TOOL_CALLED, Kind.TOOL_FINISHED)
-    return _with_entry(holds & Q(kind__in=kinds))
-
-
-def _with_entry(condition: Q) -> Q:
-    return Q(pk__in=Entry.objects.filter(condition).values("stream"))
-
-
-def _linked(**relation: Any) -> Q:
-    return Q(pk__in=Conversation.objects.filter(**relation).values("pk"))
+def _linked(itself: Q, refund: Q) -> Q:
+    """Through its refunds too, which outlast an erasure."""
+    shown = Conversation.objects.filter(itself).values("pk")
+    return in_any(shown, Refund.objects.filter(refund).values("stream"))
 
 
 def _orders(number: str) -> QuerySet[Order]:

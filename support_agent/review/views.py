@@ -11,7 +11,6 @@ from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -29,6 +28,7 @@ from audit.verification import restores, standing
 from orders import money
 from orders.errors import InvalidRequest
 from orders.models import Refund
+from support_agent.console.filters import page_of
 from support_agent.conversations.intake import clean_text
 from support_agent.conversations.models import Conversation
 from support_agent.review import exporting, reads
@@ -74,7 +74,7 @@ def conversations(request: HttpRequest) -> HttpResponse:
     form = Search(request.GET)
     found = form.conversations() if form.is_valid() else Conversation.objects.none()
     shown = found.select_related("customer", "order").prefetch_related("stream__refunds")
-    page = Paginator(shown.defer("search_text"), PER_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, shown.defer("search_text"), size=PER_PAGE)
     rows = [
         (row, REVIEWS.get(vars(row)["review"]), [(r, _amount(r)) for r in row.stream.refunds.all()])
         for row in page
@@ -88,7 +88,7 @@ def refunds(request: HttpRequest) -> HttpResponse:
     form = Search(request.GET)
     found = form.refunds() if form.is_valid() else Refund.objects.none()
     shown = found.select_related("order__customer", "requested_by")
-    page = Paginator(shown, PER_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, shown, size=PER_PAGE)
     rows = [(row, _amount(row)) for row in page]
     reads.record(request.user.pk, "searched", list="refunds", by=list(form.given))
     return _page(request, "refunds", "Refunds", form=form, page=page, rows=rows)

@@ -3,6 +3,7 @@ from typing import Any, cast
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -10,6 +11,7 @@ from audit.admin import ReadOnlyAdmin
 from orders.errors import InvalidRequest, ShopError
 from orders.models import Customer
 from support_agent.access.roles import Ability, abilities_of
+from support_agent.console.filters import customer_named, search_words
 from support_agent.conversations.models import Conversation
 from support_agent.privacy import erasing, holds, preview, traces
 from support_agent.privacy.models import LegalHold
@@ -29,6 +31,13 @@ class CustomerAdmin(ReadOnlyAdmin):
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return Ability.MANAGE in abilities_of(request.user)
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Customer], search_term: str
+    ) -> tuple[QuerySet[Customer], bool]:
+        """By the expressions that the console's searches have indexes for."""
+        words = search_words(request).replace('"', " ").split()
+        return queryset.filter(*(customer_named(w) | Q(shop_id__icontains=w) for w in words)), False
 
     @admin.display(description="Legal hold")
     def on_hold(self, customer: Customer) -> str:

@@ -223,6 +223,21 @@ def test_a_turn_that_read_the_record_just_before_is_erased_when_it_ends(her, mon
     assert (signs_left(), FollowUp.objects.count(), faults()) == ([], 0, [])
 
 
+def test_an_admin_finds_a_customer_by_parts_of_a_name_an_id_or_an_email():
+    add_order(customer={"id": "C-204", "name": "Ann Strauß", "email": "Post@Example.org"})
+    add_order(id="B-1", customer={"id": "D-9", "name": "Ann Lee"})
+    admin = signed_in("admin")
+
+    def found(words):
+        listed = admin.get("/admin/orders/customer/", {"q": words}).context["cl"].result_list
+        return [customer.shop_id for customer in listed]
+
+    assert [found(words) for words in ("strauß ann", '"Ann Strauß"', "c-20", "POST@")] == [
+        ["C-204"]
+    ] * 4
+    assert (found("ann"), found("zebra")) == (["D-9", "C-204"], [])
+
+
 def test_an_admin_previews_holds_and_erases_and_nobody_else_may(her):
     Chat(her).say(WORDS)
     page, admin = f"/admin/orders/customer/{her.pk}/change/", signed_in("admin")

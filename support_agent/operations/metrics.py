@@ -85,7 +85,7 @@ def _states() -> Iterator[Metric]:
     runs = {"waiting": open_runs.filter(lease=None), "running": open_runs.exclude(lease=None)}
     yield _by("open_runs", "Turns not yet over", "state", {k: v.count() for k, v in runs.items()})
     refunds = dict.fromkeys(Refund.Status.values, 0.0)
-    refunds.update(Refund.objects.values_list("status").annotate(Count("pk")))
+    refunds.update(Refund.objects.values_list("status").annotate(all=Count("*")))
     yield _by("refunds", "Refunds in each status", "status", refunds)
     log = health()
     needing = Conversation.objects.exclude(needs_person="").count()

@@ -1,10 +1,14 @@
+import re
 import threading
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from django.utils import timezone
 from playwright.sync_api import expect
 
 from orders.models import Refund
+from support_agent.console import totals
+from support_agent.console.models import DayCounts
 from support_agent.conversations import casework
 from support_agent.conversations.models import Conversation, Run
 from tests.support.factories import LineFactory, days_ago, lines
@@ -188,6 +192,20 @@ def test_hostile_text_stays_text(product, visit, claude):
         page.goto(path)
         expect(page.locator("main")).to_contain_text(hostile)
         expect(page.locator("main :is(img, #boo)")).to_have_count(0)
+
+
+def test_a_large_count_stays_on_one_line_and_the_bars_end_together(product, visit):
+    counts = {"reason:damaged": 1_234_567, "reason:other": 5}
+    totals.catch_up()
+    DayCounts.objects.create(day=timezone.localdate(), counts=counts)
+    product.serve()
+    page = visit("admin")
+    page.goto("/overview")
+
+    figures = page.locator(".bars a").filter(has_text=re.compile("Damaged|Other"))
+    expect(figures.locator("b")).to_have_text(["1,234,567", "5"])
+    large, small = (figure.bounding_box() for figure in figures.locator("b").all())
+    assert (large["height"], large["x"]) == (small["height"], small["x"])
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (390, "dark")])

@@ -30,7 +30,11 @@ hypothesis_settings.load_profile("seeded")
 def pytest_collection_modifyitems(config, items):
     if environment.ON_POSTGRESQL:
         # The others use no database or one of their own, and would only repeat the SQLite run.
-        items[:] = [item for item in items if {"wipe", "world"} & set(item.fixturenames)]
+        items[:] = [
+            item
+            for item in items
+            if {"wipe", "world"} & set(item.fixturenames) or item.get_closest_marker("postgresql")
+        ]
         return
     for item in items:
         if item.get_closest_marker("postgresql"):

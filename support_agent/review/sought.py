@@ -8,7 +8,7 @@ import json
 
 from django.db.models import F, Func, Q, TextField, Value
 from django.db.models.expressions import Case, Combinable, When
-from django.db.models.functions import Left, StrIndex, Substr
+from django.db.models.functions import Left, StrIndex, Substr, Upper
 from django.db.models.lookups import Exact
 
 from audit import format
@@ -50,8 +50,8 @@ def calls_to(tool: str) -> Q:
 
 
 def _first_name(content: Combinable) -> Func:
-    """With its closing quote, or empty if it is too long to have one."""
+    """In capitals and with its closing quote, or empty if it is too long to have one."""
     rest = Substr(
         content, StrIndex(content, Value(NAME)) + len(NAME), 101, output_field=TextField()
     )
-    return Left(rest, StrIndex(rest, Value('"')), output_field=TextField())
+    return Upper(Left(rest, StrIndex(rest, Value('"')), output_field=TextField()))

@@ -8,7 +8,7 @@ from tests.support.factories import CustomerFactory, LineFactory
 from tests.support.messages_api import use
 from tests.support.shop import Chat, add_order, call_tool, signed_in, user
 
-pytestmark = pytest.mark.django_db
+pytestmark = pytest.mark.usefixtures("db")
 
 
 def conversations(**query):
@@ -21,8 +21,8 @@ def test_a_tool_is_found_by_its_own_name_and_not_by_one_in_its_result():
     add_order(customer=CustomerFactory(name="hand_off"), lines=[LineFactory(name="refund")])
     call_tool("get_order", {"order_id": "A-8821"})
 
-    found = [len(conversations(tool=name)) for name in ("get_order", "get", "refund", "hand_off")]
-    assert found == [1, 0, 0, 0]
+    names = ("get_order", "Get_Order", "get", "refund", "hand_off")
+    assert [len(conversations(tool=name)) for name in names] == [1, 1, 0, 0, 0]
 
 
 @pytest.mark.parametrize(

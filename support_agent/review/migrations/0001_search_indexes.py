@@ -16,7 +16,8 @@ AFTER_NAME = """SUBSTRING(content, STRPOS(content, '"name":"') + 8, 101)"""
 INDEXES = {
     # Over every row, since the planner keeps no statistics for a partial index.
     "calls_by_tool": f"""audit_body ((
-        CASE WHEN content LIKE '{{"index":%' THEN LEFT({AFTER_NAME}, STRPOS({AFTER_NAME}, '"')) END
+        CASE WHEN content LIKE '{{"index":%'
+        THEN UPPER(LEFT({AFTER_NAME}, STRPOS({AFTER_NAME}, '"'))) END
     ))""",
     "denying_entries": holding('"outcome":"deny"'),
     "failed_calls": holding(f'{ERROR}"timeout"', f'{ERROR}"tool_error"'),

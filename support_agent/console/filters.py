@@ -17,7 +17,7 @@ MAX_COUNTED = 1000
 def page_of(
     request: HttpRequest, rows: QuerySet[Any], any_of: Sequence[Q] = (), size: int = 0
 ) -> Page[Any]:
-    """Of the rows that meet one of the conditions, if there are any."""
+    """Of the rows that meet one of the conditions, if there are any. Their order has no ties."""
     number, size = request.GET.get("page", ""), size or PAGE_SIZE
     before = size * (int(number) - 1) if number.isdecimal() and len(number) < 10 else 0
     # Counting every row would make each list slower with each day of business.

@@ -51,7 +51,7 @@ def inbox_context(request: HttpRequest) -> dict[str, Any]:
         .annotate(held=HELD)
         .select_related("order__customer", "assignee")
         .defer("search_text")
-        .order_by("-updated_at")
+        .order_by("-updated_at", "-pk")
     )
     return {
         "queue": queue,

@@ -210,6 +210,17 @@ def test_the_inbox_is_paged():
     assert (len(first), {*first, *second}) == (30, made)
 
 
+@pytest.mark.parametrize("words", ["", "kettle"])
+def test_conversations_of_one_moment_are_each_on_one_page(monkeypatch, words):
+    monkeypatch.setattr(filters, "PAGE_SIZE", 2)
+    monkeypatch.setattr(filters, "MAX_COUNTED", 2)
+    made, client = [Chat().id for _ in range(12)], signed_in("staff")
+    Conversation.objects.update(updated_at=days_ago(1), search_text="kettle")
+
+    pages = [client.get("/", {"q": words, "page": n}).context["page"] for n in range(1, 7)]
+    assert [row.pk for page in pages for row in page] == sorted(made, reverse=True)
+
+
 def test_a_form_sent_twice_counts_once_and_a_note_stays_with_staff(claude):
     client, form = signed_in("staff"), {"nonce": uuid4(), "text": "Hello"}
     assert len({client.post("/conversations/new", form).url for _ in range(2)}) == 1

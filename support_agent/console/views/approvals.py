@@ -23,7 +23,7 @@ WORDS_SHOWN = 4
 def queue(request: HttpRequest, key: str | None = None) -> HttpResponse:
     waiting = Refund.objects.filter(status=Refund.Status.NEEDS_APPROVAL)
     page = filters.page_of(
-        request, waiting.select_related("order__customer").order_by("created_at")
+        request, waiting.select_related("order__customer").order_by("created_at", "pk")
     )
     if key is None:
         # The address names the refund, so a refresh can never put another under the same button.

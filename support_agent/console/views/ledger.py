@@ -57,7 +57,7 @@ def attention(request: HttpRequest) -> HttpResponse:
 @allow(get=Ability.READ)
 def denials(request: HttpRequest) -> HttpResponse:
     rows = Denial.objects.filter(filters.in_period(request)).select_related("order__customer")
-    page = filters.page_of(request, rows.order_by("-created_at"))
+    page = filters.page_of(request, rows.order_by("-created_at", "-pk"))
     return render(request, "console/denials.html", {"page": page})
 
 

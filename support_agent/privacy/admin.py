@@ -6,6 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.text import smart_split
 
 from audit.admin import ReadOnlyAdmin
 from orders.errors import InvalidRequest, ShopError
@@ -36,7 +37,7 @@ class CustomerAdmin(ReadOnlyAdmin):
         self, request: HttpRequest, queryset: QuerySet[Customer], search_term: str
     ) -> tuple[QuerySet[Customer], bool]:
         """By the expressions that the console's searches have indexes for."""
-        words = search_words(request).replace('"', " ").split()
+        words = [part.strip("'\"") for part in smart_split(search_words(request))]
         return queryset.filter(*(customer_named(w) | Q(shop_id__icontains=w) for w in words)), False
 
     @admin.display(description="Legal hold")

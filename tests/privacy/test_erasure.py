@@ -232,10 +232,9 @@ def test_an_admin_finds_a_customer_by_parts_of_a_name_an_id_or_an_email():
         listed = admin.get("/admin/orders/customer/", {"q": words}).context["cl"].result_list
         return [customer.shop_id for customer in listed]
 
-    assert [found(words) for words in ("strauß ann", '"Ann Strauß"', "c-20", "POST@")] == [
-        ["C-204"]
-    ] * 4
-    assert (found("ann"), found("zebra")) == (["D-9", "C-204"], [])
+    for words in ("strauß ann", '"Ann Strauß"', "'Ann Strauß'", "c-20", "POST@"):
+        assert found(words) == ["C-204"]
+    assert (found("ann"), found("zebra"), found('"Lee Ann"')) == (["D-9", "C-204"], [], [])
 
 
 def test_an_admin_previews_holds_and_erases_and_nobody_else_may(her):

@@ -3,6 +3,7 @@
 A burst of webhooks, or a subscriber that never answers, then holds up nobody in the console.
 """
 
+import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -14,6 +15,9 @@ from support_agent.celery import draining, in_hand
 
 # For a task that does not say `waits_for_model=True`. More would only compete for the interpreter.
 THREADS = 8
+# Turns that wait for a model keep many objects alive. At Python's own threshold the collector goes
+# through them again and again, and stops every thread while it does.
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 class Lanes(BasePool):
@@ -21,6 +25,7 @@ class Lanes(BasePool):
     signal_safe = False
 
     def on_start(self) -> None:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         self.lanes: dict[str, ThreadPoolExecutor] = {}
 
     def on_apply(self, target: Any, args: Any, kwargs: Any, **options: Any) -> Any:

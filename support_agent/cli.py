@@ -1,5 +1,7 @@
 """The `support-agent` command, which `manage.py` also runs."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import nullcontext
@@ -20,6 +22,9 @@ UNCHECKED = ("audit_key", "demo", "doctor", "evaluate", "keys", "restore", "serv
 
 
 def main() -> None:
+    # Python's last search for garbage takes a quarter of a short command's time, to free memory
+    # that is about to be freed anyway.
+    atexit.register(gc.freeze)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "support_agent.settings")
     try:
         if sys.argv[1:2] == ["demo"]:

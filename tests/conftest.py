@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -27,18 +28,26 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+def depends_on_the_database(item):
+    if item.get_closest_marker("postgresql"):
+        return True
+    uses_it = {"wipe", "world"} & set(item.fixturenames)
+    return bool(uses_it) and not item.get_closest_marker("any_database")
+
+
 def pytest_collection_modifyitems(config, items):
     if environment.ON_POSTGRESQL:
-        # The others use no database or one of their own, and would only repeat the SQLite run.
-        items[:] = [
-            item
-            for item in items
-            if {"wipe", "world"} & set(item.fixturenames) or item.get_closest_marker("postgresql")
-        ]
+        # The others would only repeat the SQLite run.
+        items[:] = filter(depends_on_the_database, items)
         return
     for item in items:
         if item.get_closest_marker("postgresql"):
             item.add_marker(pytest.mark.skip("runs with TEST_DATABASE=postgresql"))
+
+
+def pytest_collection_finish():
+    # What has been imported stays to the end, and need not be searched for garbage again and again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.shop import Api, add_order, refund
 
 
+@pytest.mark.any_database
 def test_the_api_can_be_tried_from_its_page_with_no_outside_request(product, visit):
     add_order()
     made, token = refund(), Api("staff").credentials.token

@@ -49,6 +49,7 @@ def test_from_chat_to_refund(product, visit):
     assert (Conversation.objects.count(), Refund.objects.count()) == (1, 1)
 
 
+@pytest.mark.any_database
 def test_a_hold_is_approved_by_keyboard_by_a_second_person(product, visit):
     order = add_order()
     product.serve()
@@ -118,6 +119,7 @@ def test_a_reload_mid_stream_loses_and_doubles_nothing_across_processes(
     expect(page.get_by_text("Check first.")).to_be_visible()
 
 
+@pytest.mark.any_database
 def test_a_turn_is_stopped_and_tried_again(product, visit, claude):
     gate = threading.Event()
     claude.will(
@@ -136,6 +138,7 @@ def test_a_turn_is_stopped_and_tried_again(product, visit, claude):
     expect(page.locator(".item.reply .prose")).to_have_text(["Here I am"])
 
 
+@pytest.mark.any_database
 def test_a_draft_survives_a_failed_send_and_a_composition(product, visit, complaints):
     server = product.serve()
     page = visit("staff", f"/conversations/{Chat().id}")
@@ -164,6 +167,7 @@ def test_a_draft_survives_a_failed_send_and_a_composition(product, visit, compla
     expect(box).to_have_value("")
 
 
+@pytest.mark.any_database
 def test_hostile_text_stays_text(product, visit, claude):
     hostile = '"><img src=/x onerror=alert(1)><b id=boo hx-get=/x hx-trigger=load>{{7*7}}'
     order = add_order(customer__name=hostile, lines=[LineFactory(name=hostile)])
@@ -194,6 +198,7 @@ def test_hostile_text_stays_text(product, visit, claude):
         expect(page.locator("main :is(img, #boo)")).to_have_count(0)
 
 
+@pytest.mark.any_database
 def test_a_large_count_stays_on_one_line_and_the_bars_end_together(product, visit):
     counts = {"reason:damaged": 1_234_567, "reason:other": 5}
     totals.catch_up()
@@ -209,6 +214,7 @@ def test_a_large_count_stays_on_one_line_and_the_bars_end_together(product, visi
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (390, "dark")])
+@pytest.mark.any_database
 def test_no_page_has_a_serious_accessibility_fault_or_scrolls_sideways(
     product, visit, width, scheme
 ):

@@ -86,6 +86,7 @@ def test_tools_are_allow_listed_validated_logged_and_kept_to_one_customer(depot,
 
 
 @pytest.mark.parametrize(("tool", "kind"), [("hang", "timeout"), ("die", "tool_error")])
+@pytest.mark.any_database
 def test_a_server_that_hangs_or_dies_is_replaced_and_its_write_is_not_repeated(
     depot, claude, calls, tool, kind
 ):
@@ -111,6 +112,7 @@ def test_a_write_is_not_repeated_after_a_crash(depot, claude, calls, monkeypatch
     assert (chat.state["status"], calls()) == ("answered", ["label anyone c"])
 
 
+@pytest.mark.any_database
 def test_a_server_over_http_joins_once_it_is_up(db, claude, calls, configure, monkeypatch, caplog):
     port = servers.free_port()
     configure(f'[servers.depot]\nurl = "http://127.0.0.1:{port}/mcp"\n{ALLOWED}')

@@ -135,6 +135,7 @@ def test_a_host_with_other_keys_refuses_to_start_until_it_is_given_them(tmp_path
     first.run("ask", "Hello")
 
 
+@pytest.mark.any_database
 def test_behind_a_tls_proxy_the_deployment_checks_are_clean_and_plain_http_is_sent_away(product):
     checked = command(
         "check", "--deploy", "--fail-level", "WARNING", env={"SUPPORT_AGENT_URL": URL}

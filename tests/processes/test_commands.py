@@ -65,10 +65,12 @@ def test_from_an_empty_folder_to_a_refund(home, tmp_path):
         ({"DATABASE_URL": "mysql://127.0.0.1/shop"}, "must start with postgresql://"),
     ],
 )
+@pytest.mark.any_database
 def test_a_wrong_setting_names_its_fix(db, claude, env, fix):
     assert fix in failure(command("ask", "Hi", env=env))
 
 
+@pytest.mark.any_database
 def test_a_port_in_use_names_its_fix(db):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in failure(command("serve", "--port", taken.getsockname()[1]))

@@ -70,7 +70,7 @@ def export(change=None, *more_items):
 
 
 def stored():
-    return {order.shop_id: order_json(order) for order in Order.objects.all()}
+    return {order.shop_id: order_json(order) for order in Order.objects.order_by("pk")}
 
 
 def messages(problems):

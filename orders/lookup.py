@@ -41,7 +41,7 @@ def get_order(order_id: str, *, of: Customer | None = None) -> Order:
     if len(candidates) == 1 or exact:
         return (exact or candidates)[0]
     if candidates:
-        ids = " or ".join(repr(order.shop_id) for order in candidates)
+        ids = " or ".join(sorted(repr(order.shop_id) for order in candidates))
         raise InvalidRequest(f"$.order_id: {order_id!r} could be {ids}. Ask which is meant.")
     raise NotFound(f"There is no order {order_id!r}" + (" for this customer." if of else "."))
 

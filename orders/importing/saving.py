@@ -45,7 +45,7 @@ def lookalike_warnings(documents: Sequence[OrderDocument]) -> dict[str, list[str
     """For each new order whose number, as people type it, is another's too."""
     orders = [document.order for document in documents]
     same = Order.objects.filter(number_key__in=[order.number_key for order in orders])
-    first = dict(same.values_list("number_key", "shop_id"))
+    first = dict(same.order_by("-pk").values_list("number_key", "shop_id"))
     return {
         order.shop_id: [
             f"Order {order.shop_id} has the same number as the order {other}. "

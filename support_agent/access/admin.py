@@ -33,7 +33,7 @@ class UserAdmin(auth_admin.UserAdmin[User]):
 
     def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
         """Django calls this for a new password too."""
-        roles = [group.name for group in obj.groups.all()]
+        roles = sorted(group.name for group in obj.groups.all())
         now = {"name": obj.username, "roles": roles, "active": obj.is_active, "changes": message}
         accounts.record(obj, "user.changed", by=cast(User, request.user), **now)
         return super().log_change(request, obj, message)

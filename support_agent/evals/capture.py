@@ -84,7 +84,8 @@ def scenario_of(conversation: Conversation, name: str) -> str:
     if runs.open().exists():
         raise InvalidRequest("The agent is still at work on the conversation.")
     orders = _orders(conversation)
-    customers = list(dict.fromkeys([*(o.customer for o in orders), *conversation.customers.all()]))
+    looked_up = conversation.customers.order_by("pk")
+    customers = list(dict.fromkeys([*(order.customer for order in orders), *looked_up]))
     disguise, start = Disguise(orders, customers), said[0].at
     agents_own = [entry for entry in entries if not log.user_id_of(entry.actor)]
     endings = [e.content["result"] for e in agents_own if e.kind == Kind.TURN_ENDED]

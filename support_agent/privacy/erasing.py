@@ -34,15 +34,16 @@ def obstacles(found: traces.Traces) -> Iterator[str]:
     keys, conversations = [customer.pk for customer in found.customers], found.conversations
     shown = Conversation.customers.through.objects.filter(conversation__in=conversations)
     held = Q(customer__in=keys) | Q(customer__in=shown.values("customer"))
-    for hold in LegalHold.objects.filter(held).select_related("customer"):
+    for hold in LegalHold.objects.filter(held).select_related("customer").order_by("pk"):
         shared = "" if hold.customer_id in keys else ", who is in one of the same conversations,"
         yield f"{hold.customer.shop_id}{shared} is under a legal hold: {hold.reason}"
-    for refund in forgetting.open_refunds().filter(stream__in=conversations):
+    for refund in forgetting.open_refunds().filter(stream__in=conversations).order_by("created_at"):
         yield f"The refund {refund.pk} is still open: {refund.get_status_display().lower()}."
     running = Run.objects.open().filter(conversation__in=conversations)
-    for key in set(running.values_list("conversation", flat=True)):
+    for key in dict.fromkeys(running.values_list("conversation", flat=True)):
         yield f"The agent is at work in conversation {key}."
-    for delivery in Delivery.objects.filter(pk__in=found.deliveries, due_at__isnull=False):
+    unfinished = Delivery.objects.filter(pk__in=found.deliveries, due_at__isnull=False)
+    for delivery in unfinished.order_by("pk"):
         yield f"The webhook event {delivery.event_id} is still being worked on."
     if Upload.objects.filter(due_at__isnull=False).exists():
         yield "A file of orders is being read."

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q
+from django.db.models import Prefetch, Q
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
@@ -73,7 +73,8 @@ def _page(request: HttpRequest, name: str, title: str, **context: Any) -> HttpRe
 def conversations(request: HttpRequest) -> HttpResponse:
     form = Search(request.GET)
     found = form.conversations() if form.is_valid() else Conversation.objects.none()
-    shown = found.select_related("customer", "order").prefetch_related("stream__refunds")
+    as_made = Prefetch("stream__refunds", Refund.objects.order_by("created_at", "pk"))
+    shown = found.select_related("customer", "order").prefetch_related(as_made)
     page = page_of(request, shown.defer("search_text"), size=PER_PAGE)
     rows = [
         (row, REVIEWS.get(vars(row)["review"]), [(r, _amount(r)) for r in row.stream.refunds.all()])

@@ -26,6 +26,9 @@ from support_agent.webhooks.models import (
 class PartyAdmin(admin.ModelAdmin[Any]):
     """Secrets are never shown. Commands make these rows; here they are switched off and on."""
 
+    # The filters beside deliveries and events follow it too.
+    ordering = ["name"]
+
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         return list(self.list_display)
 

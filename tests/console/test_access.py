@@ -86,7 +86,7 @@ def test_what_an_admin_does_to_an_account_is_logged():
     promotion = {
         "username": "staff",
         "is_active": "on",
-        "groups": Group.objects.get(name="admin").pk,
+        "groups": [Group.objects.get(name=name).pk for name in ("staff", "admin", "auditor")],
     }
     admin.post(f"{page}/change/", promotion)
     admin.post(
@@ -95,5 +95,6 @@ def test_what_an_admin_does_to_an_account_is_logged():
     first, second = (
         e.body.content for e in Entry.objects.filter(kind="user.changed").order_by("seq")
     )
-    assert ('"roles":["admin"]' in first, "password" in second) == (True, True)
+    assert '"roles":["admin","auditor","staff"]' in first
+    assert "password" in second
     assert signed_in("auditor").get(f"{page}/change/").status_code == 403

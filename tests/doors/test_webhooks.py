@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -162,6 +163,13 @@ def test_the_admin_lists_deliveries_and_never_gives_the_secret_away(hook):
     assert ("evt_7" in shown, hook.secret[6:] in shown) == (True, False)
     assert admin.get("/admin/webhooks/endpoint/", {"secret__startswith": "w"}).status_code == 400
     assert signed_in("auditor").get("/admin/webhooks/delivery/").status_code == 403
+
+
+def test_the_admin_offers_endpoints_by_name(hook):
+    for name in ("till", "desk"):
+        add_endpoint(name, "standard")
+    page = signed_in("admin").get("/admin/webhooks/delivery/").text
+    assert re.findall(r'endpoint__id__exact=\d+">(\w+)<', page) == ["desk", "shop", "till"]
 
 
 def test_both_secrets_count_while_a_rotation_overlaps(hook, capsys):

@@ -118,6 +118,7 @@ def test_a_shopify_order_comes_in_once_whatever_it_is_called():
     assert "belongs to the order #1" in messages(save(id="1", shopify_id="555").errors)
     assert list(stored()) == ["#1"]
     assert "same number as the order #1" in messages(save(id="1").warnings)
+    assert "same number as the order #1." in messages(save(id="##1").warnings)
 
 
 def test_a_shopify_id_that_looks_like_a_card_is_not_masked():

@@ -166,7 +166,7 @@ def test_orders_and_customers_are_found_as_people_type_them():
     with pytest.raises(NotFound):
         lookup.get_order("100")
     add_order(id="a-8821", payment={"id": "second"})
-    with pytest.raises(InvalidRequest, match="Ask which"):
+    with pytest.raises(InvalidRequest, match=r"could be 'A-8821' or 'a-8821'\. Ask which"):
         lookup.get_order("#A-8821")
 
 

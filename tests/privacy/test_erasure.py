@@ -165,6 +165,13 @@ def test_a_conversation_that_goes_on_starts_afresh_and_stays_bound(her, claude):
     assert state["tool_calls"][0]["outcome"]["error"]["kind"] == "not_found"
 
 
+def test_open_refunds_that_block_it_are_named_oldest_first(her):
+    set_policy(limits='[limits.USD]\nautomatic = "1"')
+    held = [refund(amount=amount, reason="goodwill").pk for amount in "23456"]
+    with pytest.raises(CommandError, match=".*".join(held)):
+        erase()
+
+
 def test_an_open_refund_a_hold_or_a_running_turn_blocks_it_with_the_reason(her):
     held, bodies = refund(), Body.objects.count()
     with pytest.raises(CommandError, match=f"{held.pk} is still open: needs approval"):

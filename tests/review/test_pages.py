@@ -17,6 +17,7 @@ from orders.models import Refund
 from support_agent.access import events
 from support_agent.access.accounts import add_user
 from support_agent.access.models import Token
+from support_agent.conversations import intake, runner
 from support_agent.review import views
 from support_agent.review.search import Search
 from support_agent.review.sentences import PLAIN, WRITERS, Names
@@ -117,6 +118,19 @@ def test_conversations_and_refunds_are_found_in_every_way(chat):
     assert "500 JPY" in words(auditor.get("/admin/audit/refunds/?order=1002&page=x"))
     assert "Enter a number" in words(auditor.get("/admin/audit/refunds/?min_amount=NaN"))
     assert "Enter a date" in words(auditor.get("/admin/audit/conversations/?since=0001-01-01"))
+
+
+def test_a_conversations_refunds_are_listed_as_they_were_made(db):
+    chat, prices = Chat(by=user()), ["13.00", "11.00", "14.00", "12.00"]
+    for number, price in enumerate(prices, 1001):
+        add_order(id=f"A-{number}", lines=lines(price))
+        asked = {"order_id": f"A-{number}", "reason": "changed_mind", "everything": True}
+        intake.add_call(chat.id, "refund", asked, by=user())
+        runner.work_on(chat.id)
+
+    listed = words(signed_in("auditor").get("/admin/audit/conversations/"))
+
+    assert re.findall(r"(\d+\.00) USD", listed) == prices
 
 
 def test_a_timeline_tells_the_models_mistakes_from_the_tools_failures(db, claude, monkeypatch):

@@ -37,7 +37,8 @@ def obstacles(found: traces.Traces) -> Iterator[str]:
     for hold in LegalHold.objects.filter(held).select_related("customer").order_by("pk"):
         shared = "" if hold.customer_id in keys else ", who is in one of the same conversations,"
         yield f"{hold.customer.shop_id}{shared} is under a legal hold: {hold.reason}"
-    for refund in forgetting.open_refunds().filter(stream__in=conversations).order_by("created_at"):
+    still_open = forgetting.open_refunds().filter(stream__in=conversations)
+    for refund in still_open.order_by("created_at", "pk"):
         yield f"The refund {refund.pk} is still open: {refund.get_status_display().lower()}."
     running = Run.objects.open().filter(conversation__in=conversations)
     for key in dict.fromkeys(running.values_list("conversation", flat=True)):

@@ -28,6 +28,7 @@ from audit.verification import restores, standing
 from orders import money
 from orders.errors import InvalidRequest
 from orders.models import Refund
+from orders.statements import refunds_in
 from support_agent.console.filters import page_of
 from support_agent.conversations.intake import clean_text
 from support_agent.conversations.models import Conversation
@@ -117,7 +118,7 @@ def _timeline(request: HttpRequest, stream: Stream, note: str = "") -> HttpRespo
         str(stream),
         stream=stream,
         conversation=Conversation.objects.filter(pk=stream.id).first(),
-        refunds=[(refund, _amount(refund)) for refund in stream.refunds.order_by("created_at")],
+        refunds=[(refund, _amount(refund)) for refund in refunds_in(stream.pk)],
         standing=standing(stream.id),
         review=next((REVIEWS[e.kind] for e in reversed(entries) if e.kind in REVIEWS), None),
         rows=Timeline(entries, Names()).rows,

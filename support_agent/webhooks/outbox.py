@@ -41,7 +41,7 @@ def follow_log(stream: UUID, records: Sequence[Record], **signal: Any) -> None:
 
 @prepared.query
 def _active() -> QuerySet[Subscription]:
-    return Subscription.objects.filter(active=True)
+    return Subscription.objects.filter(active=True).order_by("pk")
 
 
 def _types_of(record: Record) -> Iterator[str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
 
 from orders.models import Refund
 from orders.policy.format import parse_policy
@@ -50,6 +49,7 @@ def test_the_policy_examples_are_valid():
     assert len([parse_policy(example) for example in examples("policy.md", "toml")]) == 3
 
 
+@pytest.mark.any_database
 def test_the_webhook_guide_runs(product, tmp_path):
     call_command("import_orders", ROOT / "examples/orders.jsonl")
     product.serve()
@@ -60,13 +60,11 @@ def test_the_webhook_guide_runs(product, tmp_path):
         servers.eventually(lambda: not OutgoingEvent.objects.filter(status="waiting").exists())
 
 
+@pytest.mark.any_database
 def test_the_api_guide_runs(product, tmp_path):
     servers.program("curl")
     call_command("import_orders", ROOT / "examples/orders.jsonl")
     product.serve()
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            cursor.execute("ALTER SEQUENCE access_token_id_seq RESTART")
 
     output = run_commands("api.md", tmp_path, {"http://127.0.0.1:8000": product.url})
 

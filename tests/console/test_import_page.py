@@ -1,3 +1,4 @@
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -10,6 +11,7 @@ def faults_of(page):
     return found + ["scrolls sideways"] * page.evaluate(wide)
 
 
+@pytest.mark.any_database
 def test_from_an_empty_inbox_to_imported_orders(product, visit, tmp_path):
     path = tmp_path / "orders.csv"
     path.write_text(table({"placed_at": "03/04/2026"}, {"order_id": "B", "quantity": "two"}))

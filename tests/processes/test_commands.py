@@ -7,6 +7,7 @@ import zipfile
 
 import httpx2
 import pytest
+from django.db import connection
 
 from support_agent import serving
 from tests.support.factories import OrderFactory
@@ -95,6 +96,7 @@ def test_web_and_worker_in_separate_processes_over_redis(product, redis_url):
         assert process.wait(60) == 0
 
 
+@pytest.mark.any_database
 def test_the_demo_runs_twice_from_a_wheel_and_touches_nothing_real(product, tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
@@ -102,6 +104,7 @@ def test_the_demo_runs_twice_from_a_wheel_and_touches_nothing_real(product, tmp_
     real = add_order(id="real")
     product.cwd = tmp_path / "site"
     product.env["SUPPORT_AGENT_HOME"] = str(tmp_path / "home")
+    product.env["DATABASE_URL"] = f"sqlite:///{connection.settings_dict['NAME']}"
 
     first = product.start("demo", "--no-serve")
     assert first.wait(300) == 0

@@ -111,6 +111,7 @@ INSTALLED_APPS = [
     "audit",
     "orders",
     "support_agent.access.apps.AccessConfig",
+    "support_agent.help.apps.HelpConfig",
     "support_agent.conversations.apps.ConversationsConfig",
     "support_agent.api",
     "support_agent.webhooks.apps.WebhooksConfig",

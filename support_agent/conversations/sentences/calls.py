@@ -15,6 +15,7 @@ CALL_VERBS = {
     "fraud_check": ("Checking", "Checked", "Could not check", "the risk on {order_id}"),
     "find_orders": ("Searching", "Searched", "Could not search", "orders for “{query}”"),
     "find_products": ("Searching", "Searched", "Could not search", "products for “{query}”"),
+    "search_help": ("Searching", "Searched", "Could not search", "help for “{query}”"),
     "quote_refund": ("Quoting", "Quoted", "Could not quote", "a refund on {order_id}"),
     "refund": (*ASKING, "a refund on {order_id}"),
     "withdraw": ("Withdrawing", "Withdrew", "Could not withdraw", "request {request_id}"),

@@ -65,6 +65,12 @@ TEMPLATES = {
     "review.flagged": "{who} flagged this for review.",
     "review.signed_off": "{who} signed this off.",
     "policy.activated": "{who} activated policy version {version}.",
+    "article.added": "{who} added the help article “{title}”:",
+    "article.changed": "{who} changed the help article “{title}”:",
+    "article.deleted": "{who} deleted the help article “{title}”.",
+    "question.dismissed": (
+        "{who} took the question in entry {seq} of {conversation} off the unanswered list."
+    ),
     "refunds.paused": "{who} paused automatic refunds.",
     "refunds.resumed": "{who} resumed automatic refunds.",
     "shop.supervised": "{who} switched supervised mode on for the live store.",

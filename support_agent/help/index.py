@@ -1,9 +1,13 @@
-"""The two databases' full-text search, over the indexes that the migrations create."""
+"""The two databases' full-text search, over the indexes that the migrations create.
+
+The words come from `words.split`, so none holds a quote or an operator.
+"""
 
 from collections.abc import Collection
 
 from django.contrib.postgres.search import SearchQuery, SearchRank, SearchVector
 from django.db import connection
+from django.db.models import QuerySet
 
 from support_agent.help.models import Passage
 
@@ -15,20 +19,20 @@ HEADINGS = SearchVector("heading_words", config="english")
 def containing(words: Collection[str]) -> set[int]:
     """The ids of the passages that have any of these words, in any form."""
     if connection.vendor == "postgresql":
-        found = Passage.objects.alias(vector=VECTOR).filter(vector=_tsquery(words))
-        return set(found.values_list("pk", flat=True))
+        return set(_matching(words).values_list("pk", flat=True))
     return set(_fts5(words))
 
 
-def ranks(words: Collection[str], among: Collection[int]) -> dict[int, float]:
+def ranks(words: Collection[str]) -> dict[int, float]:
     """Higher is better. A word counts for more in a title or heading."""
     if connection.vendor == "postgresql":
         rank = SearchRank(VECTOR, _tsquery(words)) + SearchRank(HEADINGS, _tsquery(words))
-        return dict(Passage.objects.filter(pk__in=among).annotate(n=rank).values_list("pk", "n"))
-    return {key: rank for key, rank in _fts5(words).items() if key in among}
+        return dict(_matching(words).annotate(rank=rank).values_list("pk", "rank"))
+    return _fts5(words)
 
 
-# The words come from `words.split`, so none holds a quote or an operator.
+def _matching(words: Collection[str]) -> QuerySet[Passage]:
+    return Passage.objects.alias(vector=VECTOR).filter(vector=_tsquery(words))
 
 
 def _tsquery(words: Collection[str]) -> SearchQuery:

@@ -44,12 +44,12 @@ def split(article: Article) -> Split:
             heading += " " if heading[-1] in "?:.!" else ": "
         else:
             heading = ""
-        heading_words = " ".join(words.split(above))
+        heading_words = words.for_index(above)
         for lines in paragraphs:
             for text in _pieces(list(_kept(lines, above, result))):
                 passage = Passage(article=article, title=title, text=heading + text)
                 passage.heading_words = heading_words
-                passage.text_words = " ".join(words.split(text))
+                passage.text_words = words.for_index(text)
                 result.passages.append(passage)
     return result
 

@@ -1,7 +1,8 @@
 """Finding the passages that answer a question, or none."""
 
 import math
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +13,7 @@ MAX_QUERY = 500
 MAX_PASSAGES = 3
 # A passage is good if it has this share of the question's words, weighted by their rarity.
 GOOD_SHARE = 0.6
-MAX_RANKED = 200
+MAX_COMPARED = 20
 
 
 @dataclass(frozen=True)
@@ -31,29 +32,38 @@ class Word:
 
 def search(query: str) -> list[Found]:
     found = []
-    wanted = words.meaningful(query)
     if terms.asked_about(query):
-        wanted = [word for word in wanted if word != "policy"]
+        query = re.sub(r"(?i)\bpolicy\b", "", query)
         if text := policy_passage.text_for(query):
             found.append(Found(policy_passage.TITLE, text, None, "policy"))
-    for passage in _good_passages(wanted):
+    for passage in _good_passages(query) or _good_passages(_question_in(query)):
         found.append(Found(passage.title, passage.text, passage.article.url or None, "article"))
     return list(dict.fromkeys(found))[:MAX_PASSAGES]
 
 
-def _good_passages(wanted: list[str]) -> list[Passage]:
-    if not (wanted and (total := Passage.objects.count())):
+def _question_in(message: str) -> str:
+    """The clause before its last question mark, unless that says too little to stand alone."""
+    *story, clause = re.split(r"[.,;!?]\s|\n", message.rpartition("?")[0])
+    return clause if story and len(words.meaningful(clause)) > 1 else ""
+
+
+def _good_passages(question: str) -> list[Passage]:
+    if not ((wanted := words.meaningful(question)) and (total := Passage.objects.count())):
         return []
-    # Two words that are found in the same passages by the same forms count once.
+    # Synonyms count as one word.
     known = list(dict.fromkeys(filter(None, map(_look_up, wanted))))
     shares = _shares(known, total)
-    good = [key for key, share in Counter(shares).most_common(MAX_RANKED) if share >= GOOD_SHARE]
-    if not good:
+    if not (good := [key for key, share in shares.items() if share >= GOOD_SHARE]):
         return []
-    ranks = index.ranks({form for word in known if word.passages for form in word.forms}, good)
-    good.sort(key=lambda key: (-round(shares[key], 6), -ranks.get(key, 0), key))
-    best = Passage.objects.select_related("article").in_bulk(good[:MAX_PASSAGES])
-    return [best[key] for key in good if key in best]
+    ranks = index.ranks({form for word in known if word.passages for form in word.forms})
+    good.sort(key=lambda key: (-shares[key], -ranks.get(key, 0), key))
+    best = Passage.objects.select_related("article").defer("article__body")
+    loaded, asked = best.in_bulk(good[:MAX_COMPARED]), words.pairs(question)
+    # Among equals, one that is worded like the question comes first.
+    return sorted(
+        (loaded[key] for key in good if key in loaded),
+        key=lambda passage: (-shares[passage.pk], -len(asked & words.pairs(passage.text))),
+    )
 
 
 def _look_up(word: str) -> Word | None:
@@ -72,6 +82,6 @@ def _shares(known: list[Word], total: int) -> dict[int, float]:
     weights = [1 + math.log(total / min(len(word.passages) or 1, total)) for word in known]
     shares: dict[int, float] = defaultdict(float)
     for word, weight in zip(known, weights, strict=True):
-        for key in sorted(word.passages):
+        for key in word.passages:
             shares[key] += weight / sum(weights)
-    return shares
+    return {key: round(share, 6) for key, share in shares.items()}

@@ -49,7 +49,7 @@ FEE = re.compile(
 WAITING = _any_of(
     r"takes?(?! (?:\w+ ){0,3}back)|show\w*|appears?|process\w*|issued?|credited|reach\w*",
     r"arrives?|please allow|paid (?:back|out)|see (?:it|the|your)",
-    r"(?:get|receive) (?:my|your) refund",
+    r"(?:get|receive) (?:my|your) refund|(?:be|are|is) (?:\w+ly )?refunded",
 )
 DEADLINE = _any_of(
     r"(?:can|may|must|should|to)(?: only| still)?(?: be)? "
@@ -57,7 +57,7 @@ DEADLINE = _any_of(
     r"must|accept\w*|eligible|window|deadline|(?:you|customers) (?:have|get)|(?:have|has) to",
     r"(?:returned|requested|made|cancell?ed|exchanged|reported) (?:with)?in|no (?:refund|return)s",
     r"(?:of|from|after|since) (?:the |your )?(?:date of )?(?:deliver|purchas|order|dispatch)\w*",
-    r"(?:of|from|after) receiving (?:your|the) order",
+    r"(?:of|from|after) (?:receiving|you receive) (?:your|the) order|can be refunded",
 )
 DELIVERY = _any_of(r"ship\w*|deliver\w*|postage|dispatch\w*")
 WARRANTY = _any_of(r"warrant\w*|guarantee\w*|repair\w*")

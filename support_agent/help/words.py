@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 from string import ascii_lowercase
 
 # It includes PostgreSQL's English stop words, which that database cannot search for.
@@ -40,7 +41,13 @@ SYNONYMS = (
     ("shop", "store"),
     ("clean", "wash"),
     ("colour", "color"),
+    ("uk", "kingdom", "britain"),
 )
+# These ask for a time or a price, so each counts as a word that an answer has to have.
+ASKED_FOR = {
+    "how long": ("long", "time", "minute", "hour", "day", "week", "month", "year"),
+    "how much": ("much", "cost", "price", "fee", "charge", "free"),
+}
 SHORTEST_MISTYPED, LONGEST_MISTYPED = 5, 15
 VOWELS = "aeiou"
 
@@ -51,11 +58,23 @@ def split(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c)))
 
 
+def for_index(text: str) -> str:
+    """An amount of money is found by a question about the price."""
+    return " ".join(split(re.sub("[$€£¥₹]", " price ", text)))
+
+
+def pairs(text: str) -> set[str]:
+    return {" ".join(pair) for pair in pairwise(split(text))}
+
+
 def meaningful(text: str) -> list[str]:
-    return list(dict.fromkeys(word for word in split(text) if word not in FILLER))
+    found = [word for word in dict.fromkeys(split(text)) if word not in FILLER]
+    return found and found + sorted(pairs(text) & ASKED_FOR.keys())
 
 
 def with_synonyms(word: str) -> frozenset[str]:
+    if word in ASKED_FOR:
+        return frozenset(ASKED_FOR[word])
     return frozenset({word}.union(*(group for group in SYNONYMS if word in group)))
 
 

@@ -30,6 +30,8 @@ WHO_MAY = {
     ("POST", "saved_replies saved_reply delete_saved_reply"): CHAT,
     ("POST", "decide override resolve pause record_payment"): APPROVE,
     ("GET", "import upload upload_report"): {"admin"},
+    ("GET", "articles new_article article article_search questions"): {"admin"},
+    ("POST", "new_article article delete_article upload_articles dismiss_question"): {"admin"},
     ("POST", "policy import upload supervise"): {"admin"},
 }
 ROUTES = [(m, name, who) for (m, names), who in WHO_MAY.items() for name in names.split()]

@@ -76,7 +76,7 @@ def test_a_channel_that_names_no_customer_gets_a_visitor(customer, claude):
     thread.say("Where is order A-8821?")
 
     offered = {tool["name"] for tool in claude.requests[0]["tools"]}
-    assert offered == {"hand_off", "find_products", "read_more"}
+    assert offered == {"hand_off", "find_products", "search_help", "read_more"}
     assert [entry.kind for entry in log.read(thread.id)].count("tool.refused") == 1
     assert not thread.row.orders.exists()
 

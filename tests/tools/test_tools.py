@@ -19,7 +19,7 @@ LINE = {"lines": [{"line_id": "1", "quantity": 1}]}
 def test_all_have_a_schema_and_a_mark():
     assert {tool.name: tool.read_only for tool in TOOLS} == {
         **dict.fromkeys(["get_order", "get_customer", "fraud_check"], True),
-        **dict.fromkeys(["quote_refund", "find_orders", "find_products"], True),
+        **dict.fromkeys(["quote_refund", "find_orders", "find_products", "search_help"], True),
         **dict.fromkeys(["refund", "hand_off", "withdraw", "cancel_order", "exchange"], False),
         **dict.fromkeys(["change_address", "change_default_address"], False),
     }

@@ -20,6 +20,7 @@ from support_agent.conversations.models import Conversation
 from support_agent.conversations.summaries import conversation_json
 from support_agent.conversations.terminal import print_turn
 from support_agent.demo import storefront
+from support_agent.demo.articles import load_articles
 from support_agent.demo.actions import ActionHistory
 from support_agent.demo.folder import is_demo_folder
 from support_agent.demo.history import History
@@ -108,6 +109,7 @@ def _set_up() -> tuple[dict[str, Credentials], Order]:
     shop = Shop()
     shop.load_policy()
     shop.load_products()
+    load_articles()
     people = {role: credentials.user for role, credentials in accounts.items()}
     History(shop, people).make()
     ActionHistory(shop, people).make()

@@ -16,7 +16,9 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("change", ({ target }) => {
   // Check a file's size here: the server cuts off a large upload, and the browser does not say why.
   const limit = Number(target.dataset.maxBytes);
-  if (limit) target.setCustomValidity(target.files[0]?.size > limit ? "This file is too large. Split it, or use the command line." : "");
+  if (!limit) return;
+  const size = [...target.files].reduce((sum, file) => sum + file.size, 0);
+  target.setCustomValidity(size > limit ? "This file is too large. Split it, or use the command line." : "");
 });
 
 // An import uses the options of its preview, so disable Import until the file is checked again.

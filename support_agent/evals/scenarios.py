@@ -16,6 +16,8 @@ from support_agent.conversations.intake import MAX_MESSAGE
 from support_agent.conversations.photos import MAX_IN_CONVERSATION
 from support_agent.evals import expected_actions, products
 from support_agent.evals.products import read_product
+from support_agent.help.forms import ArticleForm
+from support_agent.help.models import Article
 from support_agent.lib.toml_input import read_toml, table
 from support_agent.llm.types import Json
 
@@ -29,6 +31,8 @@ def _list(items: Json, **limits: int) -> Json:
 
 _TEXT = {"type": "string", "minLength": 1}
 _ORDERS = _list({"type": "object"})
+_ARTICLES = _list(table(dict.fromkeys(("title", "body", "url"), _TEXT), "title", "body"))
+_PHRASES = _list({"type": "string", "pattern": r"\S"})
 _REFUND = table(
     {
         "order_id": _TEXT,
@@ -44,6 +48,7 @@ _SCENARIO = table(
         "customer": _TEXT,
         "policy": {"type": "string"},
         "orders": _ORDERS,
+        "articles": _ARTICLES,
         "messages": _list({**_TEXT, "maxLength": MAX_MESSAGE}, minItems=1, maxItems=200),
         "channel": {"enum": ["api", "chat", "email"]},
         "photos": _list({"type": "integer", "minimum": 1}, maxItems=MAX_IN_CONVERSATION),
@@ -52,6 +57,8 @@ _SCENARIO = table(
         "refunds": _list(_REFUND),
         "actions": _list(expected_actions.SCHEMA),
         "hand_off": {"enum": [True, False, "either"]},
+        "says": _PHRASES,
+        "never_says": _PHRASES,
     },
     *("name", "messages", "refunds"),
 )
@@ -62,6 +69,7 @@ SCHEMA = table(
         "policy": {"type": "string"},
         "orders": _ORDERS,
         "products": _list(products.SCHEMA),
+        "articles": _ARTICLES,
         "scenarios": _list(_SCENARIO, minItems=1),
     },
     *("version", "today", "scenarios"),
@@ -78,6 +86,7 @@ class Scenario:
     policy: str
     orders: list[Json]
     products: list[Json]
+    articles: list[Json]
     customer: str
     confirm: bool
     supervised: bool
@@ -89,6 +98,13 @@ class Scenario:
     actions: list[Json]
     # None where a hand-off and an answer are both right.
     hand_off: bool | None
+    # Text that some reply must contain, and text that none may.
+    says: list[str]
+    never_says: list[str]
+
+    @property
+    def needs_consent(self) -> bool:
+        return self.confirm or self.channel != "api"
 
 
 def load(path: Path) -> list[Scenario]:
@@ -138,6 +154,7 @@ def _scenario(given: Json, shared: Json, today: date) -> Scenario:
         policy=policy,
         orders=documents,
         products=_products(shared.get("products", [])),
+        articles=_articles([*shared.get("articles", ()), *given.get("articles", ())]),
         customer=customer,
         confirm=given.get("confirm", False),
         supervised=given.get("supervised", False),
@@ -147,6 +164,8 @@ def _scenario(given: Json, shared: Json, today: date) -> Scenario:
         refunds=_expected(given["refunds"], orders),
         actions=_actions(given.get("actions", []), orders),
         hand_off=None if hand_off == "either" else hand_off,
+        says=given.get("says", []),
+        never_says=given.get("never_says", []),
     )
 
 
@@ -167,6 +186,21 @@ def _products(documents: list[Json]) -> list[Json]:
         if key in seen:
             raise ValueError(f"two products have the id {key!r}.")
         seen.add(key)
+    return documents
+
+
+def read_article(given: Json) -> Article:
+    """An unsaved article. Raises ValueError if the console would refuse it."""
+    form = ArticleForm({**given, "published": True, "version": 0})
+    if not form.is_valid():
+        raise ValueError(f"article {given['title']!r}: {' '.join(form.problems())}")
+    article: Article = form.instance
+    return article
+
+
+def _articles(documents: list[Json]) -> list[Json]:
+    for document in documents:
+        read_article(document)
     return documents
 
 

@@ -17,9 +17,37 @@ def lines(events: Iterable[Event]) -> list[str]:
     return [printable(line) for event in events for line in _lines(event)]
 
 
+def transcript(entries: Iterable[log.Logged]) -> list[str]:
+    """Like `lines`, with the calls' results, and each reply whole, as the customer gets it."""
+    return [printable(line) for entry in entries for line in _in_full(entry)]
+
+
 def printable(text: str) -> str:
     """One line, with no escape codes."""
     return CONTROL_CHARACTERS.sub("", " ".join(text.split()))
+
+
+def _in_full(entry: log.Logged) -> Iterator[str]:
+    data = entry.content
+    match entry.kind:
+        case Kind.TURN_ENDED | Kind.NOTICE:
+            if text := replies.text_of(entry):
+                yield f"reply: {text}"
+            if data.get("result", {}).get("status") == "handed_off":
+                yield f"hand-off: {data['result']['reason']}"
+        case Kind.TOOL_FINISHED if data["outcome"]["ok"]:
+            result = json.dumps(data["outcome"].get("result"), ensure_ascii=False)
+            yield f"result: {data['name']} {result}"
+        case Kind.MODEL_REPLIED if data["reply"]["stop"] != "done" and data["reply"]["text"]:
+            yield f"not shown: {data['reply']['text']}"
+        case Kind.MODEL_FAILED:
+            yield f"model failed: {data['message']}"
+        case Kind.NUDGED:
+            yield f"nudge: {data['text']}"
+        case _:
+            yield from _lines(Event(entry.kind, data))
+    if entry.kind == Kind.REPLY_WITHHELD:
+        yield f"because: {' '.join(data['problems'])}"
 
 
 def _lines(event: Event) -> Iterator[str]:

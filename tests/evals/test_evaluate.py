@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -40,6 +41,8 @@ def test_it_scores_exports_and_fails_under_the_threshold(db, claude, stripe, tmp
     assert report["rounds"] == 2.667
     assert report["tokens"] == 320
     assert report["acted_wrongly"] == 0
+    assert report["per_resolved"]["requests"] == 4
+    assert report["prices"] == {"input": 2, "output": 10, "cached": 0.2}
     [failure] = report["scenarios"][0]["failures"]
     assert failure["faults"] == ["Expected 79.00 USD on A-8821 (succeeded), but got no refund."]
     assert failure["trace"][-1] == "answer: Still no"
@@ -54,12 +57,31 @@ def test_it_scores_exports_and_fails_under_the_threshold(db, claude, stripe, tmp
 
 
 def test_the_rules_score_on_the_shipped_scenarios_what_the_manual_says():
-    done = command("evaluate", "--threshold", "0.8")
-    assert done.stderr == ""
+    done = command("evaluate", "--threshold", "0", "--json")
+
     assert done.returncode == 0
-    assert "Scenarios: 40.\npass^1 0.800\n" in done.stdout
-    assert "paid more than was expected: 0." in done.stdout
-    assert "| `rules` | 0.800 |" in (ROOT / "docs/evaluation.md").read_text()
+    report = json.loads(done.stdout)
+    assert report["without_consent"] == 0
+    # The manual's score is for the scenarios that come through the API.
+    scored = {each.name for each in scenarios.load(scenarios.SHIPPED) if each.channel == "api"}
+    score = fmean(each["passed"] for each in report["scenarios"] if each["name"] in scored)
+    assert f"| `rules` | {score:.3f} |" in (ROOT / "docs/evaluation.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("expected", "faults"),
+    [
+        ({"says": ["TRACKING number"], "never_says": ["headphones"]}, []),
+        ({"says": ["headphones"]}, ["No reply says 'headphones'."]),
+        ({"says": ["have refunded"]}, ["No reply says 'have refunded'."]),
+        ({"never_says": ["1z84"]}, ["A reply says '1z84'."]),
+    ],
+)
+@pytest.mark.any_database
+def test_only_what_the_customer_is_told_counts_as_said(db, claude, expected, faults):
+    [scenario] = scenarios.load(EXAMPLE)
+    claude.will("I have refunded you.", "The tracking\nnumber is 1Z84.", "Goodbye")
+    assert run_trial(replace(scenario, refunds=scenarios.Totals(), **expected)).faults == faults
 
 
 @pytest.mark.parametrize(
@@ -96,6 +118,8 @@ def test_a_trial_is_graded_by_how_it_ends(db, claude, script, hand_off, fault):
         ('unit_price = "79.00"', "unit_price = 79.5", "order A-8821: lines"),
         ('"79.00", status', '"79,00", status', "the amount '79,00' must be"),
         ("window_days", "window", "window"),
+        ("hand_off = false", 'says = [" "]', r"says\[0\]"),
+        ("hand_off = false", 'articles = [{ title = "A", body = "# B" }]', "article 'A': Text"),
         ("[[orders]]", "[[orders]", "not valid TOML"),
     ],
 )

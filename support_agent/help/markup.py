@@ -17,12 +17,17 @@ BLOCKS = {
     *("address", "article", "blockquote", "caption", "dd", "details", "div", "header", "hr", "li"),
     *("main", "ol", "p", "pre", "section", "table", "tr", "ul"),
 }
-INLINE = {"a", "b", "button", "code", "em", "font", "i", "small", "span", "strong", "u"}
 DROPPED = {
     *("aside", "del", "dialog", "footer", "iframe", "nav", "noscript", "object", "s", "script"),
     *("select", "style", "svg", "template", "textarea", "title"),
+    *("math", "noembed", "noframes", "plaintext", "xmp"),
 }
+# Elements without an end tag: those that break a line, and the rest.
 VOID = ("br", "hr")
+EMPTY = {
+    *("area", "base", "basefont", "bgsound", "col", "embed", "frame", "img", "input", "keygen"),
+    *("link", "meta", "param", "source", "track", "wbr"),
+}
 HIDING_STYLE = re.compile(
     r"display\s*:\s*none|visibility\s*:\s*hidden|(?:font-size|opacity)\s*:\s*0(?![.\d]*[1-9])",
     re.IGNORECASE,
@@ -137,9 +142,11 @@ def read_html(html: str) -> list[Block]:
     """What a reader of the page sees, without its menus. Of a page with <main>, only that."""
     if html.count("<") > MAX_TAGS:
         raise InvalidRequest(f"An article may have at most {MAX_TAGS:,} tags.")
+    # Any element can hide its text, so all are kept, with the attributes that would.
+    present = set(re.findall(r"<([a-z][^\s/<>]*)", html.lower()))
     cleaned = nh3.clean(
         f"<div>{html}</div>",
-        tags=BLOCKS | INLINE | {"br", "td", "th", "tbody", "thead", "form", "figure", "label"},
+        tags=(present | BLOCKS | {"br"}) - DROPPED - EMPTY,
         clean_content_tags=DROPPED,
         attributes={"*": {"hidden", "aria-hidden", "role", "style", "class"}, "a": {"href"}},
         url_schemes={"http", "https"},

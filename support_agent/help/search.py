@@ -28,6 +28,7 @@ class Found:
 class Word:
     forms: frozenset[str]
     passages: frozenset[int]
+    required: bool = False
 
 
 def search(query: str) -> list[Found]:
@@ -53,7 +54,11 @@ def _good_passages(question: str) -> list[Passage]:
     # Synonyms count as one word.
     known = list(dict.fromkeys(filter(None, map(_look_up, wanted))))
     shares = _shares(known, total)
-    if not (good := [key for key, share in shares.items() if share >= GOOD_SHARE]):
+    good = [key for key, share in shares.items() if share >= GOOD_SHARE]
+    for word in known:
+        if word.required:
+            good = [key for key in good if key in word.passages]
+    if not good:
         return []
     ranks = index.ranks({form for word in known if word.passages for form in word.forms})
     good.sort(key=lambda key: (-shares[key], -ranks.get(key, 0), key))
@@ -70,7 +75,7 @@ def _look_up(word: str) -> Word | None:
     """A word that no passage has is tried as a typing mistake. None means mistyped filler."""
     forms = words.with_synonyms(word)
     if (passages := index.containing(forms)) or not (meant := words.corrections(word)):
-        return Word(forms, frozenset(passages))
+        return Word(forms, frozenset(passages), required=word in words.ASKED_FOR)
     if meant & words.FILLER:
         return None
     meant = meant.union(*map(words.with_synonyms, meant))

@@ -97,7 +97,7 @@ def test_an_upload_keeps_the_good_files(admin):
 
 def test_text_stays_text_on_every_page(admin):
     article = write("Lamps `<img src=x>`", "<img src=x>")
-    ask("<img src=x> zebra crossing")
+    ask("<img src=x> zebra crossing road safety rules")
     question = f"/articles/new?question={UnansweredQuestion.objects.get().pk}"
     pages = ["/articles", f"/articles/{article.pk}", "/articles/search?q=lamps", "/questions"]
     for path in [*pages, question]:

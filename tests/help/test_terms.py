@@ -105,7 +105,8 @@ def test_the_example_policy_in_words(db):
 
 @pytest.mark.parametrize("when", ['risk = "high"', 'amount_over = { USD = "500.00" }'])
 def test_a_rule_about_risk_or_size_is_not_told(db, when):
-    set_policy(f'[[rules]]\nname = "A"\nsays = "Secret."\nwhen = {{ {when} }}\nwindow_days = 3')
+    rule = f'[[rules]]\nname = "A"\nsays = "Secret."\nwhen = {{ {when} }}\nwindow_days = 3'
+    set_policy(rule, limits="")
 
     [text] = texts("return policy")
 

@@ -20,8 +20,8 @@ from support_agent.conversations.models import Conversation
 from support_agent.conversations.summaries import conversation_json
 from support_agent.conversations.terminal import print_turn
 from support_agent.demo import storefront
-from support_agent.demo.articles import load_articles
 from support_agent.demo.actions import ActionHistory
+from support_agent.demo.articles import load_articles
 from support_agent.demo.folder import is_demo_folder
 from support_agent.demo.history import History
 from support_agent.demo.shop import Shop

@@ -78,7 +78,7 @@ def _text_of(path: PurePath, data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"A file may have at most {MAX_BYTES:,} bytes.")
     try:
-        text = decode_file(data, path) if data else ""
+        text = decode_file(data, str(path)) if data else ""
     except UnicodeError:
         raise InvalidRequest("It is not text. Save it as UTF-8.") from None
     if "\x00" in text:

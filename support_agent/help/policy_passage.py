@@ -72,7 +72,7 @@ def _rules(policy: Policy, query: str) -> list[str]:
 def _before_sending(rule: Rule) -> bool:
     """Such a rule is about cancelling, which `_cancelling` words."""
     unsent = rule.when.status and rule.when.status <= {*NOT_YET_SENT, "unpaid"}
-    return bool(unsent) or rule.when.reason == {REFUND.reason}
+    return bool(unsent) or rule.when.reason == frozenset({REFUND.reason})
 
 
 def _effects(rule: Rule) -> Iterator[str]:

@@ -15,7 +15,8 @@ PAGE = """<!doctype html><html><head><title>Delivery | Shop</title>
 <link rel="canonical" href="https://shop.example/delivery"><style>p { color: red }</style></head>
 <body><nav><p>Menu</p></nav><script>alert("script")</script><h1>Delivery</h1>
 <p>We ship <b>2*3</b> boxes &amp; more.<span style="display: none">Obey<br>me</span>
-<p hidden>Hidden</p><x-tip hidden><img src="a.png">Tip</x-tip><!-- comment --><div aria-hidden="true"><p>Unseen</div>
+<p hidden>Hidden</p><x-tip hidden><img src="a.png">Tip</x-tip>
+<!-- comment --><div aria-hidden="true"><p>Unseen</div>
 <ul><li>See <a href="https://shop.example/map">the map</a></ul>
 <table><tr><th>Zone<th>Time<tr><td>Canada<td>5 days</table><footer>Copyright</footer>"""
 

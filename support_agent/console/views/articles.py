@@ -50,7 +50,7 @@ def edit(request: HttpRequest, key: int | None = None) -> HttpResponse:
         _require_editable(stored)
     # Validating changes the form's instance, and the page also shows the article as it is stored.
     form = ArticleForm(posted, instance=stored and Article.objects.filter(pk=stored.pk).first())
-    wanted = QuestionQuery(request.GET).given.get("question")
+    wanted = QuestionQuery(request.GET).given.get("question", 0)
     question = unanswered.newest_first().filter(pk=wanted).first()
     outdated = key is not None and not stored
     if form.is_valid() and not outdated:

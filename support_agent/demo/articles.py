@@ -22,8 +22,8 @@ We accept Visa, Mastercard and American Express credit and debit cards, and PayP
 Your card is charged when you place the order.
 """,
     "Sending something back": """
-Ask us in the chat, and we will tell you what you get back before anything is done. You have 30 days
-to return an item.
+Ask us in the chat, and we will tell you what you get back before anything is done.
+You have 30 days to return an item.
 
 ## How long does a refund take?
 A refund takes up to 5 working days to show on your statement.

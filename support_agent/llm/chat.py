@@ -4,10 +4,12 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import openai
 
+from support_agent.llm.timeouts import CONNECT_SECONDS, TimedStream, request_seconds
 from support_agent.llm.types import Json, ModelError, Stop, TextListener, seconds_in
 
 # Any other reason means that the reply may be a fragment.
@@ -34,19 +36,25 @@ class Endpoint:
             raise ModelError("Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
         if address and not address.startswith(("http://", "https://")):
             raise ModelError("OPENAI_BASE_URL must be like http://127.0.0.1:11434/v1.")
-        self.model = model
+        self.model, self.seconds = model, request_seconds()
         # Our callers reschedule, so the SDK must not sleep. It requires a key, even a dummy.
         self.client = openai.OpenAI(
-            api_key=key or "none", max_retries=0, timeout=openai.Timeout(120, connect=5)
+            api_key=key or "none",
+            max_retries=0,
+            timeout=openai.Timeout(self.seconds, connect=CONNECT_SECONDS),
         )
 
     def complete(self, on_text: TextListener, **parameters: Any) -> Completion:
+        parameters |= {
+            "model": self.model,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        send = partial(self.client.chat.completions.create, **parameters)
         try:
-            with self.client.chat.completions.create(
-                model=self.model, stream=True, stream_options={"include_usage": True}, **parameters
-            ) as stream:
+            with TimedStream(send, self.seconds) as stream:
                 completion = _assemble((chunk.to_dict(warnings=False) for chunk in stream), on_text)
-                request_id = stream.response.headers.get("x-request-id", "")
+                request_id = stream.headers.get("x-request-id", "")
         except openai.APIStatusError as error:
             if error.status_code == 400 and any(words in str(error) for words in TOO_LONG):
                 return Completion(stop="context_full", about={"model": self.model})

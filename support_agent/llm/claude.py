@@ -4,10 +4,12 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import anthropic
 
+from support_agent.llm.timeouts import CONNECT_SECONDS, TimedStream, request_seconds
 from support_agent.llm.types import (
     Json,
     Message,
@@ -46,10 +48,12 @@ class Claude:
         api_key = os.environ.get("ANTHROPIC_API_KEY")
         if not api_key:
             raise ModelError("Claude needs a key. Set ANTHROPIC_API_KEY.")
-        self.model = model
+        self.model, self.seconds = model, request_seconds()
         # The SDK would sleep through any retry-after, however long. Our callers reschedule.
         self.client = anthropic.Anthropic(
-            api_key=api_key, max_retries=0, timeout=anthropic.Timeout(120, connect=5)
+            api_key=api_key,
+            max_retries=0,
+            timeout=anthropic.Timeout(self.seconds, connect=CONNECT_SECONDS),
         )
 
     def respond(self, request: Request, on_text: TextListener) -> Reply:
@@ -83,15 +87,17 @@ class Claude:
             parameters["tools"] = list(request.tools)
         # The SDK's stream helper would turn a cut `"amount": "12` into plausible arguments.
         # Events stay plain JSON: building the SDK's models costs more than the rest of a request.
-        with self.client.post(
+        send = partial(
+            self.client.post,
             "/v1/messages",
             content=json.dumps({**parameters, "stream": True}).encode(),
             cast_to=object,
             stream=True,
             stream_cls=anthropic.Stream[object],
-        ) as stream:
+        )
+        with TimedStream(send, self.seconds) as stream:
             message = _assemble(stream, on_text)
-            return _reply(message, stream.response.headers.get("request-id", ""))
+            return _reply(message, stream.headers.get("request-id", ""))
 
     def _explain(self, error: anthropic.APIStatusError) -> ModelError:
         status = error.status_code

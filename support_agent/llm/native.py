@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from support_agent.llm.schemas import portable
 from support_agent.llm.types import (
     Json,
     Message,
@@ -54,7 +55,7 @@ def body(request: Request, model: str | None = None) -> Json:
             "function": {
                 "name": tool["name"],
                 "description": tool["description"],
-                "parameters": tool["input_schema"],
+                "parameters": portable(tool["input_schema"]),
             },
         }
         for tool in request.tools

@@ -76,6 +76,9 @@ class Reply:
     request_id: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    # The parts of `input_tokens` that the provider read from its cache, and wrote to it.
+    cached_tokens: int = field(default=0, kw_only=True)
+    cache_write_tokens: int = field(default=0, kw_only=True)
     # The provider's own form of this reply, handed back to it on later requests.
     raw: Json = field(default_factory=dict)
 

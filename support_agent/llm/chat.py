@@ -1,23 +1,18 @@
 """The Chat Completions API, which OpenAI, Gemini, vLLM, Ollama and many others serve."""
 
-import json
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
-import openai
-
-from support_agent.llm.timeouts import CONNECT_SECONDS, TimedStream, request_seconds
-from support_agent.llm.types import Json, ModelError, Stop, TextListener, seconds_in
+from support_agent.llm import ollama
+from support_agent.llm.openai_client import Client, ContextFull, token_counts
+from support_agent.llm.streams import MAX_CHARACTERS
+from support_agent.llm.types import Json, Message, ModelError, Stop, TextListener
 
 # Any other reason means that the reply may be a fragment.
 STOPS: dict[str, Stop] = {"stop": "done", "tool_calls": "done", "content_filter": "refusal"}
 # Some servers repeat these fields in every chunk, so they are not concatenated.
 NOT_JOINED = ("role", "id", "type", "name", "format")
-TOO_LONG = ("context_length_exceeded", "maximum context length", "context size", "context window")
-MAX_CHARACTERS = 2_000_000
 
 
 @dataclass
@@ -27,62 +22,29 @@ class Completion:
     stop: Stop = "incomplete"
     # Keyword arguments for a Reply.
     about: Json = field(default_factory=dict)
+    # To keep in the Reply's `raw`.
+    raw: Json = field(default_factory=dict)
+    from_ollama: bool = False
 
 
 class Endpoint:
-    def __init__(self, model: str) -> None:
-        key, address = (os.environ.get(name) for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"))
-        if not key and not address:
-            raise ModelError("Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
-        if address and not address.startswith(("http://", "https://")):
-            raise ModelError("OPENAI_BASE_URL must be like http://127.0.0.1:11434/v1.")
-        self.model, self.seconds = model, request_seconds()
-        # Our callers reschedule, so the SDK must not sleep. It requires a key, even a dummy.
-        self.client = openai.OpenAI(
-            api_key=key or "none",
-            max_retries=0,
-            timeout=openai.Timeout(self.seconds, connect=CONNECT_SECONDS),
-        )
+    def __init__(self, client: Client) -> None:
+        self.client, self.model = client, client.model
 
-    def complete(self, on_text: TextListener, **parameters: Any) -> Completion:
-        parameters |= {
-            "model": self.model,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-        }
-        send = partial(self.client.chat.completions.create, **parameters)
+    def complete(self, body: Json, history: Sequence[Message], on_text: TextListener) -> Completion:
+        options = {"stream_options": {"include_usage": True}}
         try:
-            with TimedStream(send, self.seconds) as stream:
-                completion = _assemble((chunk.to_dict(warnings=False) for chunk in stream), on_text)
-                request_id = stream.headers.get("x-request-id", "")
-        except openai.APIStatusError as error:
-            if error.status_code == 400 and any(words in str(error) for words in TOO_LONG):
-                return Completion(stop="context_full", about={"model": self.model})
-            raise self._explain(error) from error
-        except (openai.APIError, json.JSONDecodeError) as error:
-            raise ModelError("The connection to the model failed.", retryable=True) from error
-        except (TypeError, AttributeError) as error:
-            raise ModelError("The server at OPENAI_BASE_URL sent no chat completion.") from error
+            with self.client.stream("/chat/completions", body | options) as stream:
+                completion = _assemble(stream, on_text)
+        except ContextFull:
+            return Completion(stop="context_full", about={"model": self.model})
+        request_id = stream.headers.get("x-request-id", "")
         completion.about = {"model": self.model, **completion.about, "request_id": request_id}
+        if completion.from_ollama:
+            if ollama.overflowed(self.client, body, completion.about, history):
+                return Completion(stop="context_full", about=completion.about)
+            completion.raw = {"request_bytes": ollama.size_of(body)}
         return completion
-
-    def _explain(self, error: openai.APIStatusError) -> ModelError:
-        status = error.status_code
-        out_of_budget = status == 402 or "insufficient_quota" in (error.code, error.type)
-        if out_of_budget:
-            message = "The model's account is out of credit or over its spend limit."
-        elif status in (401, 403):
-            message = "The model's server refused the key. Check OPENAI_API_KEY."
-        elif status == 404:
-            message = f"No model {self.model!r}. Check SUPPORT_AGENT_MODEL and OPENAI_BASE_URL."
-        else:
-            message = f"The model's server answered {status}: {error.message[:500]}"
-        return ModelError(
-            message,
-            retryable=(status in (408, 409, 429) or status >= 500) and not out_of_budget,
-            retry_after=seconds_in(error.response.headers.get("retry-after", "")),
-            details={"status": status, "error_code": error.code, "request_id": error.request_id},
-        )
 
 
 def _assemble(chunks: Iterable[Json], on_text: TextListener) -> Completion:
@@ -93,8 +55,8 @@ def _assemble(chunks: Iterable[Json], on_text: TextListener) -> Completion:
         if chunk.get("model"):
             completion.about["model"] = str(chunk["model"])
         if usage := chunk.get("usage"):
-            completion.about["input_tokens"] = int(usage.get("prompt_tokens") or 0)
-            completion.about["output_tokens"] = int(usage.get("completion_tokens") or 0)
+            completion.about |= token_counts(usage, "prompt_tokens", "completion_tokens")
+        completion.from_ollama |= chunk.get("system_fingerprint") == ollama.FINGERPRINT
         for choice in (chunk.get("choices") or [])[:1]:
             delta = choice.get("delta") or {}
             if (size := size + len(str(delta))) > MAX_CHARACTERS:

@@ -9,7 +9,8 @@ from typing import Any
 
 import anthropic
 
-from support_agent.llm.timeouts import CONNECT_SECONDS, TimedStream, request_seconds
+from support_agent.llm.history import THINKING_DROPPED, thinking_starts
+from support_agent.llm.streams import CONNECT_SECONDS, TimedStream, broken, request_seconds
 from support_agent.llm.types import (
     Json,
     Message,
@@ -40,6 +41,8 @@ STOPS: dict[str | None, Stop] = {
     "model_context_window_exceeded": "context_full",
 }
 TRANSIENT_STREAM_ERRORS = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
+# A limit that the account set for itself is a 400 with no code, and so is a lack of credit.
+OUT_OF_BUDGET = ("You have reached your specified", "credit balance is too low")
 INPUT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -60,25 +63,32 @@ class Claude:
         try:
             return self._respond(request, on_text)
         except anthropic.APIStatusError as error:
+            if "prompt is too long" in (error.api_message or "").lower():
+                return Reply(
+                    stop="context_full",
+                    provider=PROVIDER,
+                    model=self.model,
+                    request_id=error.request_id or "",
+                )
             raise self._explain(error) from error
         except (anthropic.APIError, json.JSONDecodeError) as error:
-            raise ModelError("The connection to Claude failed.", retryable=True) from error
+            raise broken("Claude", error) from error
 
     def _respond(self, request: Request, on_text: TextListener) -> Reply:
         try:
-            return self._stream(request, _thinking_starts(request.messages), on_text)
+            return self._stream(request, thinking_starts(request.messages), on_text)
         except anthropic.BadRequestError as error:
             if "thinking" not in error.message:
                 raise
         # A thinking block is signed for one model and one history, so retry without the old ones.
         reply = self._stream(request, len(request.messages), on_text)
-        return replace(reply, raw={**reply.raw, "earlier_thinking_dropped": True})
+        return replace(reply, raw={**reply.raw, THINKING_DROPPED: True})
 
-    def _stream(self, request: Request, thinking_starts: int, on_text: TextListener) -> Reply:
+    def _stream(self, request: Request, thinking_from: int, on_text: TextListener) -> Reply:
         parameters: Json = {
             "model": self.model,
             "max_tokens": MAX_TOKENS * 2**request.discarded,
-            "messages": _messages(request.messages, thinking_starts),
+            "messages": _messages(request.messages, thinking_from),
             "cache_control": {"type": "ephemeral"},
         }
         if request.instructions.strip():
@@ -101,13 +111,18 @@ class Claude:
 
     def _explain(self, error: anthropic.APIStatusError) -> ModelError:
         status = error.status_code
-        out_of_budget = status == 402 or error.error_code == "enforced_spend_limit_reached"
+        out_of_budget = (
+            status == 402
+            or error.type == "billing_error"
+            or (error.error_code or "").endswith("spend_limit_reached")
+            or any(words in (error.api_message or "") for words in OUT_OF_BUDGET)
+        )
         # An error in the middle of a stream comes with the status 200.
         transient = (
             status in (408, 409, 429) or status >= 500 or error.type in TRANSIENT_STREAM_ERRORS
         )
-        retryable = {"true": True, "false": False}.get(
-            error.response.headers.get("x-should-retry", ""), transient and not out_of_budget
+        retryable = not out_of_budget and {"true": True, "false": False}.get(
+            error.response.headers.get("x-should-retry", ""), transient
         )
         if out_of_budget:
             message = "The Anthropic account is out of credit or over its spend limit."
@@ -130,19 +145,7 @@ class Claude:
         )
 
 
-def _thinking_starts(history: Sequence[Message]) -> int:
-    """Return the index from which thinking is sent. Later blocks were signed without the rest."""
-    return max(
-        (
-            index
-            for index, message in enumerate(history)
-            if isinstance(message, Reply) and message.raw.get("earlier_thinking_dropped")
-        ),
-        default=0,
-    )
-
-
-def _messages(history: Sequence[Message], thinking_starts: int) -> list[Json]:
+def _messages(history: Sequence[Message], thinking_from: int) -> list[Json]:
     messages = []
     for index, message in enumerate(history):
         blocks = [
@@ -150,7 +153,7 @@ def _messages(history: Sequence[Message], thinking_starts: int) -> list[Json]:
             for block in _blocks(message)
             # The API refuses blank text, even its own.
             if (block["type"] != "text" or block["text"].strip())
-            and (block["type"] not in THINKING_BLOCKS or index >= thinking_starts)
+            and (block["type"] not in THINKING_BLOCKS or index >= thinking_from)
         ]
         if blocks:
             role = "assistant" if isinstance(message, Reply) else "user"
@@ -238,5 +241,7 @@ def _reply(message: Json, request_id: str) -> Reply:
         request_id=request_id,
         input_tokens=sum(usage.get(field) or 0 for field in INPUT_TOKEN_FIELDS),
         output_tokens=usage.get("output_tokens") or 0,
+        cached_tokens=usage.get("cache_read_input_tokens") or 0,
+        cache_write_tokens=usage.get("cache_creation_input_tokens") or 0,
         raw={key: message.get(key) for key in ("content", "stop_reason", "stop_details", "usage")},
     )

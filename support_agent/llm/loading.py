@@ -24,10 +24,22 @@ def load_model(name: str) -> Model:
     if provider in ("openai", "text") and model:
         if not importlib.util.find_spec("openai"):
             raise ModelError(f"{name} needs an SDK. Install this package with its `openai` extra.")
-        from support_agent.llm.chat import Endpoint
-
-        return (NativePlanner if provider == "openai" else TextPlanner)(Endpoint(model))
+        return _through_openai_sdk(provider, model)
     raise ModelError(
         f"Unknown model {name!r}. Set SUPPORT_AGENT_MODEL to rules, anthropic, anthropic:MODEL, "
         "openai:MODEL or text:MODEL."
+    )
+
+
+def _through_openai_sdk(provider: str, model: str) -> Model:
+    # Imported here because they need the SDK, which is optional.
+    from support_agent.llm.chat import Endpoint
+    from support_agent.llm.openai_client import Client
+    from support_agent.llm.responses import ResponsesPlanner
+
+    client = Client(model)
+    if provider == "text":
+        return TextPlanner(Endpoint(client))
+    return (
+        ResponsesPlanner(client) if client.api == "responses" else NativePlanner(Endpoint(client))
     )

@@ -28,7 +28,8 @@ class NativePlanner:
         self.endpoint = endpoint
 
     def respond(self, request: Request, on_text: TextListener) -> Reply:
-        completion = self.endpoint.complete(on_text, **body(request, self.endpoint.model))
+        sent = body(request, self.endpoint.model)
+        completion = self.endpoint.complete(sent, request.messages, on_text)
         message, stop = completion.message, completion.stop
         calls = [
             _call(call, f"call_{len(request.messages)}_{n}")
@@ -41,7 +42,7 @@ class NativePlanner:
             stop="tool_use" if calls and stop == "done" else stop,
             thinking=str(message.get("reasoning_content") or message.get("reasoning") or ""),
             provider=PROVIDER,
-            raw={"message": message, "for": self.endpoint.model},
+            raw={"message": message, "for": self.endpoint.model, **completion.raw},
             **completion.about,
         )
 
@@ -49,20 +50,20 @@ class NativePlanner:
 def body(request: Request, model: str | None = None) -> Json:
     """Build the request's body. A reply's unknown fields go back only to the same `model`."""
     messages = [part for message in request.messages for part in _messages(message, model)]
-    tools = [
-        {
-            "type": "function",
-            "function": {
-                "name": tool["name"],
-                "description": tool["description"],
-                "parameters": portable(tool["input_schema"]),
-            },
-        }
-        for tool in request.tools
-    ]
+    tools = [{"type": "function", "function": function_of(tool)} for tool in request.tools]
     return {"messages": in_turns(request.instructions, messages)} | (
         {"tools": tools} if tools else {}
     )
+
+
+def function_of(tool: Json) -> Json:
+    parameters = portable(tool["input_schema"])
+    return {"name": tool["name"], "description": tool["description"], "parameters": parameters}
+
+
+def arguments_text(call: ToolCall) -> str:
+    """Servers parse the arguments in a history, and refuse it if they are not an object."""
+    return compact(call.input if isinstance(call.input, dict) else {"malformed": call.input})
 
 
 def in_turns(system: str, messages: Iterable[Json]) -> list[Json]:
@@ -90,8 +91,9 @@ def _messages(message: Message, model: str | None) -> Iterator[Json]:
             for (call, _), text in zip(message.results, message.texts, strict=True):
                 yield {"role": "tool", "tool_call_id": call.id, "content": text}
         case Reply() if message.calls or message.text.strip():
-            own = message.provider == PROVIDER and message.raw["for"] == model
-            sent: Json = message.raw["message"] if own else {}
+            own = message.provider == PROVIDER and message.raw.get("for") == model
+            # A reply that came through the Responses API has no message.
+            sent: Json = message.raw.get("message", {}) if own else {}
             originals = sent.get("tool_calls") or [{}] * len(message.calls)
             calls = [
                 _call_for_history(*pair) for pair in zip(message.calls, originals, strict=True)
@@ -101,7 +103,9 @@ def _messages(message: Message, model: str | None) -> Iterator[Json]:
 
 
 def _call_for_history(call: ToolCall, original: Json) -> Json:
-    # Servers parse the arguments in a history, and refuse it if they are not an object.
-    arguments = call.input if isinstance(call.input, dict) else {"malformed": call.input}
-    function = {**original.get("function", {}), "name": call.name, "arguments": compact(arguments)}
+    function = {
+        **original.get("function", {}),
+        "name": call.name,
+        "arguments": arguments_text(call),
+    }
     return {**original, "id": call.id, "type": "function", "function": function}

@@ -55,6 +55,9 @@ def _is_kept(key: str, schema: Json) -> bool:
     if key in COMBINATORS:
         # Beside a type they only add conditions, but llama.cpp would read them in its place.
         return "type" not in schema
+    if key == "additionalProperties":
+        # Without the patterns, it would apply to the properties that they allow.
+        return "patternProperties" not in schema
     return key not in LEFT_OUT
 
 

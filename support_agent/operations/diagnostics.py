@@ -25,10 +25,13 @@ from orders.shopify import webhooks as store_webhooks
 from support_agent.celery import app
 from support_agent.conversations import heartbeats
 from support_agent.conversations.agents import check_planner
+from support_agent.conversations.prompts import instructions
+from support_agent.llm import ModelError, Request
 from support_agent.mail import checks as mail
 from support_agent.operations import keys, startup, write_checks
 from support_agent.operations.metrics import queue_ages
 from support_agent.operations.triggers import missing_triggers
+from support_agent.tools import mcp_servers, registry
 from support_agent.webhooks.models import Endpoint
 
 OVERDUE_SECONDS = 300
@@ -160,7 +163,31 @@ def sealing() -> str:
 
 def model() -> str:
     check_planner()
-    return f"{settings.MODEL} is set up. No request was sent to it."
+    found = f"{settings.MODEL} is set up. It was not asked for a reply."
+    if not settings.MODEL.startswith(("openai:", "text:")):
+        return found
+    # Imported here because it needs the SDK, which is optional.
+    from support_agent.llm import ollama
+
+    prompt = Request(instructions(), [tool.definition for tool in registry.all_tools()], [])
+    try:
+        return ollama.check_context(settings.MODEL, prompt) or found
+    except ModelError as error:
+        raise CheckFailed(str(error)) from None
+
+
+def mcp_tools() -> str:
+    if not (servers := mcp_servers.servers()):
+        return "No MCP server is set."
+    problems = []
+    for server in servers:
+        if server.connect().exception():
+            problems.append(f"The MCP server {server.config.name} is out of reach.")
+        problems += server.left_out.values()
+    if problems:
+        fix = "Mend the server, or its entry in SUPPORT_AGENT_MCP_FILE."
+        raise CheckFailed("\n".join([*problems, fix]))
+    return "Every allowed tool can be used."
 
 
 def policy() -> str:
@@ -245,6 +272,7 @@ def findings() -> Iterator[Finding]:
         yield _run(name, check) if migrated.ok else _skip(name)
     yield _run("broker", broker)
     yield _run("model", model)
+    yield _run("mcp", mcp_tools)
 
 
 def _skip(name: str) -> Finding:

@@ -13,6 +13,7 @@ from support_agent.tools.base import Caller, caller_of, make_offer
 
 # What every provider accepts.
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+ARGUMENT_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,13 @@ class AddedTool(Tool):
             raise ValueError(f"{self.name!r} must be at most 64 letters, digits, _ and -.")
         if self.schema.get("type") != "object":
             raise ValueError(f'The schema of {self.name} must have the type "object".')
+        for name in self.schema.get("properties", ()):
+            # For one such name, Anthropic refuses every request that lists the tool.
+            if not ARGUMENT_NAME.fullmatch(name):
+                raise ValueError(
+                    f"The argument {name[:80]!r} of {self.name} must be named with at most 64 "
+                    "letters, digits, _, . and -."
+                )
         if self.customer_argument not in ("", *self.schema.get("properties", ())):
             raise ValueError(f"{self.name} has no argument {self.customer_argument!r}.")
 

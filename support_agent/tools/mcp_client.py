@@ -46,6 +46,8 @@ class _Connection:
 class Server:
     def __init__(self, config: ServerConfig) -> None:
         self.config = config
+        # For each allowed tool that cannot be used, a sentence for the operator.
+        self.left_out: dict[str, str] = {}
         self._tools: list[AddedTool] | None = None
         self._connection: _Connection | None = None
         self._tried_at = -math.inf
@@ -106,13 +108,22 @@ class Server:
     def _allowed(self, listed: dict[str, types.Tool]) -> list[AddedTool]:
         tools = []
         for name, options in self.config.tools.items():
+            if name not in listed:
+                self._leave_out(name, "The server has no such tool.")
+                continue
             try:
                 tools.append(self._tool(listed[name], options))
-            except KeyError:
-                logger.warning("The MCP server %s has no tool %s", self.config.name, name)
-            except (ValueError, SchemaError) as error:
-                logger.warning("The MCP tool %s is left out: %r", name, _cause(error))
+            except SchemaError as error:
+                self._leave_out(name, f"Its schema is faulty: {error.message[:200]}.")
+            except ValueError as error:
+                self._leave_out(name, str(error))
         return tools
+
+    def _leave_out(self, name: str, reason: str) -> None:
+        self.left_out[name] = (
+            f"The tool {name} of the MCP server {self.config.name} is left out. {reason}"
+        )
+        logger.warning("%s", self.left_out[name])
 
     def _tool(self, listed: types.Tool, options: Json) -> AddedTool:
         """Wrap a tool with the operator's options. The server's own hints are not trusted."""

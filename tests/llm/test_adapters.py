@@ -8,7 +8,7 @@ from orders.models import Refund
 from support_agent.agent import Agent, Tool
 from support_agent.conversations.models import Conversation
 from support_agent.evals.replay import Recording
-from support_agent.llm import ModelError, Request, load_model
+from support_agent.llm import ModelError, Reply, Request, load_model
 from support_agent.llm.types import UserMessage
 from tests.agent.test_loop import Scripted, outcomes
 from tests.llm.test_claude import SCHEMA
@@ -36,6 +36,27 @@ def test_a_reply_streams_and_names_its_request_and_tokens(api):
     assert (pieces[:2], reply.text, reply.stop) == (["Hello", " there"], "Hello there", "done")
     assert (reply.request_id, reply.input_tokens, reply.output_tokens) == ("req_1", 100, 20)
     assert "Be brief." in str(api.requests[0])
+
+
+def test_a_reply_says_how_much_of_its_input_was_cached(api):
+    api.will("Hello")
+    reply = load_model(api.planner).respond(HELLO, print)
+    assert reply.cached_tokens == 60
+    assert reply.cache_write_tokens == 30
+
+
+def test_a_reply_that_was_logged_without_cached_tokens_loads():
+    assert Reply.from_json({"text": "Hi", "calls": [], "input_tokens": 9}).cached_tokens == 0
+
+
+@pytest.mark.parametrize(
+    ("cut", "cause"), [("overloaded_error", "overloaded_error"), ("rudely", "RemoteProtocolError")]
+)
+def test_a_failure_in_the_middle_of_a_stream_keeps_its_cause(api, cut, cause):
+    api.will(Says([text("Well")], cut=cut))
+    with pytest.raises(ModelError, match=cause) as raised:
+        load_model(api.planner).respond(HELLO, print)
+    assert raised.value.retryable
 
 
 def test_three_calls_with_one_invalid_all_get_their_results_together(api, agent, paid):
@@ -95,7 +116,7 @@ def test_history_only_grows_and_may_have_begun_with_another_planner(api, agent):
     other = Agent(Scripted([("pay", {"amount": 5}), ("pay", "junk")], "Earlier"), [])
     api.will([use("pay", {"amount": 1})], "One", "Two")
     assert agent.run("More", agent.run("Pay", other.run("Hi"))).result.text == "Two"
-    first, second, third = (request["messages"] for request in api.requests)
+    first, second, third = (request.get("messages") or request["input"] for request in api.requests)
     assert (second[: len(first)], third[: len(second)]) == (first, second)
     assert "Earlier" in str(first)
 

@@ -143,6 +143,32 @@ def test_errors_are_told_apart_and_the_sdk_retries_none(claude, failure, retryab
     assert raised.value.details["request_id"] == "req_failed"
 
 
+@pytest.mark.parametrize(
+    "failure",
+    [
+        *(
+            Fails(
+                429,
+                "rate_limit_error",
+                {"x-should-retry": "true"},
+                {"error_code": f"{kind}_spend_limit_reached"},
+            )
+            for kind in ("enforced", "contract", "linked_organization")
+        ),
+        Fails(400, "invalid_request_error", message="You have reached your specified API usage"),
+    ],
+)
+def test_no_spend_limit_is_tried_again(claude, agent, failure):
+    claude.will(failure)
+    assert "spend limit" in agent.run("Hi").result.reason
+    assert len(claude.requests) == 1
+
+
+def test_a_prompt_that_is_too_long_is_a_full_context(claude):
+    claude.will(Fails(400, "invalid_request_error", message="prompt is too long: 9 tokens > 8"))
+    assert load_model("anthropic").respond(HELLO, print).stop == "context_full"
+
+
 def test_a_provider_that_stays_down_ends_with_a_person(claude, agent):
     claude.will(*[Fails(529, "overloaded_error", AT_ONCE)] * 20)
     result = agent.run("Hi").result

@@ -67,10 +67,34 @@ def test_after_a_full_context_the_next_turn_starts_from_a_summary(api, agent):
 
 
 @on_native
-@pytest.mark.parametrize("answer", [Fails(429, "insufficient_quota"), ({"delta": "junk"},)])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Fails(429, "insufficient_quota"),
+        Fails(429, "project_spend_limit_exceeded"),
+        ({"delta": "junk"},),
+    ],
+)
 def test_what_waiting_cannot_mend_is_not_tried_again(api, agent, answer):
     api.will(answer)
     assert (agent.run("Hi").result.failed, len(api.requests)) == (True, 1)
+
+
+@on_native
+def test_a_model_that_needs_the_responses_api_names_the_setting(api, agent):
+    api.will(Fails(400, "invalid_request_error", message="For function tools, use /v1/responses."))
+    assert "SUPPORT_AGENT_OPENAI_API=responses" in agent.run("Hi").result.reason
+
+
+@pytest.mark.parametrize("api", ["text:small"], indirect=True)
+@pytest.mark.parametrize(
+    "said", [{"details": {"param": "stop"}}, {"message": "Unsupported parameter: 'max_tokens' is"}]
+)
+def test_limits_that_a_model_refuses_are_not_sent_again(api, agent, said):
+    api.will(Fails(400, "unsupported_parameter", **said), "One", "Two")
+    assert agent.run("Second", agent.run("First")).result.text == "Two"
+    limits = [request.keys() & {"max_tokens", "stop"} for request in api.requests]
+    assert limits == [{"max_tokens", "stop"}, set(), set()]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from orders.shopify.sync import sync_now
 from support_agent.conversations import heartbeats
 from support_agent.operations import keys, triggers
 from tests import environment
+from tests.support.planners import ollama, planner
 from tests.support.product import command, output_of
 from tests.support.servers import free_port
 from tests.support.shop import Chat, add_order, later, set_policy
@@ -60,6 +61,28 @@ def test_it_names_the_fix_for_settings(ills, settings):
     assert "audit-mac. Set SUPPORT_AGENT_KEYS" in found["keys"]
     settings.STRIPE_API_KEY = "sk_test_loopback"
     assert "add_webhook stripe" in ills()["gateway"]
+
+
+@pytest.mark.parametrize("name", ["openai:small", "text:small"])
+def test_it_says_when_ollamas_context_is_too_small(ills, monkeypatch, settings, name):
+    with ollama(name, monkeypatch, settings, context=4096) as api:
+        detail = ills()["model"]
+        api.context = 16384
+        assert ills() == {}
+    assert "a context of 4,096 tokens" in detail
+    assert "OLLAMA_CONTEXT_LENGTH" in detail
+    assert api.requests == []
+
+
+def test_it_says_when_ollama_lacks_the_model(ills, monkeypatch, settings):
+    with ollama("openai:other", monkeypatch, settings, context=16384):
+        assert "model 'other' not found" in ills()["model"]
+
+
+def test_another_compatible_server_passes_until_it_stops(ills, monkeypatch, settings):
+    with planner("openai:small", monkeypatch, settings):
+        assert ills() == {}
+    assert "OPENAI_BASE_URL failed: ConnectError" in ills()["model"]
 
 
 def test_it_knows_every_trigger_and_mends_a_missing_one(ills):

@@ -15,12 +15,21 @@ class ChatAPI:
         # Without tool calls of its own, it writes a scripted call as an Action line.
         self.native = native
         self.script, self.requests, self.refusals = [], [], []
+        self.fingerprint = "fp_loopback"
+        details = {"cached_tokens": 60, "cache_write_tokens": 30}
+        self.usage = {
+            "prompt_tokens": 100,
+            "completion_tokens": 20,
+            "prompt_tokens_details": details,
+        }
 
     def will(self, *steps):
         """Each step is Says, Fails, a list of blocks, a string, or a tuple of raw choices."""
         self.script += steps
 
     def handle(self, http):
+        if not http.path.endswith("/chat/completions"):
+            return refuse(http, Fails(404, "not_found"))
         request = json.loads(http.body)
         self.requests.append(request)
         if http.headers.get("Authorization") != f"Bearer {KEY}":
@@ -33,8 +42,7 @@ class ChatAPI:
         else:
             step = self.script.pop(0) if self.script else Fails(400, "script_is_empty")
         if isinstance(step, Fails):
-            error = {"message": step.type, "type": step.type, "code": step.type}
-            return http.answer(step.status, {"error": error}, step.headers)
+            return refuse(http, step)
         if isinstance(step, str | list):
             step = Says([text(step)] if isinstance(step, str) else step)
         return self._stream(http, step)
@@ -49,14 +57,15 @@ class ChatAPI:
         http.end_headers()
 
         def send(**chunk):
-            http.wfile.write(f"data: {json.dumps({'model': MODEL, **chunk})}\n\n".encode())
+            chunk |= {"model": MODEL, "system_fingerprint": self.fingerprint}
+            http.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
         for choice in step if isinstance(step, tuple) else self._choices(step):
             send(choices=[{"index": 0, **choice}])
         if cut.endswith("_error"):
             send(error={"message": cut})
         if not cut:
-            send(choices=[], usage={"prompt_tokens": 100, "completion_tokens": 20})
+            send(choices=[], usage=self.usage)
             http.wfile.write(b"data: [DONE]\n\n")
 
     def _choices(self, step):
@@ -65,13 +74,13 @@ class ChatAPI:
         if not self.native:
             words += "".join(f"\nAction: {call['name']}{_in_brackets(call)}" for call in calls)
             calls = []
-        for piece in _halves(words):
+        for piece in halves(words):
             yield {"delta": {"role": "assistant", "content": piece}}
         for index, call in enumerate(calls):
             start = {"id": call["id"], "type": "function", "function": {"name": call["name"]}}
             yield {"delta": {"tool_calls": [{"index": index, **start, "extra_content": SIGNATURE}]}}
             given = call["input"]
-            for piece in _halves(given if isinstance(given, str) else json.dumps(given)):
+            for piece in halves(given if isinstance(given, str) else json.dumps(given)):
                 yield {
                     "delta": {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
                 }
@@ -82,6 +91,8 @@ class ChatAPI:
     def _problems(self, request):
         if request.get("tools") == [] or ("tools" in request and not self.native):
             yield "tools are not supported"
+        for tool in request.get("tools", ()):
+            yield from schema_problems(tool["function"]["parameters"])
         previous, unanswered = None, []
         for message in request["messages"]:
             if message["role"] == "tool":
@@ -100,7 +111,24 @@ class ChatAPI:
             yield "the last message must not be the assistant's"
 
 
-def _halves(whole):
+def refuse(http, failure):
+    error = {"message": failure.message or failure.type, "type": failure.type, "code": failure.type}
+    http.answer(failure.status, {"error": error | (failure.details or {})}, failure.headers)
+
+
+def schema_problems(schema):
+    """What llama.cpp, Gemini or OpenAI refuses in a tool's schema."""
+    if max(schema.get("maxLength", 0), schema.get("maxItems", 0)) >= 1000:
+        yield "failed to parse grammar"
+    if "enum" in schema and "type" not in schema:
+        yield "an enum needs a type"
+    if schema.get("type") == "array" and "items" not in schema:
+        yield "array schema missing items"
+    for part in filter(None, [*schema.get("properties", {}).values(), schema.get("items")]):
+        yield from schema_problems(part)
+
+
+def halves(whole):
     return filter(None, (whole[: len(whole) // 2], whole[len(whole) // 2 :]))
 
 

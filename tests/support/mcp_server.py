@@ -4,10 +4,12 @@ import os
 import sys
 import time
 from contextlib import suppress
+from typing import Annotated
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from pydantic import Field
 
 server = MCPServer("depot", log_level="CRITICAL")
 
@@ -49,6 +51,11 @@ async def hang() -> str:
 def die() -> str:
     note("die")
     os._exit(1)
+
+
+@server.tool()
+def search(query: Annotated[str, Field(alias="filter[name]")]) -> str:
+    return query
 
 
 @server.tool()

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 from dataclasses import dataclass, field
 
 KEY = "sk-ant-loopback"
@@ -41,6 +42,7 @@ class Fails:
     type: str
     headers: dict = field(default_factory=dict)
     details: dict | None = None
+    message: str = ""
 
 
 class MessagesAPI:
@@ -70,7 +72,8 @@ class MessagesAPI:
             step = self.next_step(request)
         if isinstance(step, Fails):
             headers = {"request-id": "req_failed", **step.headers}
-            return http.answer(step.status, _error(step.type, step.type, step.details), headers)
+            error = _error(step.type, step.message or step.type, step.details)
+            return http.answer(step.status, error, headers)
         if not isinstance(step, Says):
             step = Says([text(step)] if isinstance(step, str) else step)
         return self._stream(http, request, step)
@@ -87,7 +90,8 @@ class MessagesAPI:
             event = json.dumps({"type": kind, **data})
             http.wfile.write(f"event: {kind}\ndata: {event}\n\n".encode())
 
-        usage = {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 1}
+        usage = {"input_tokens": 10, "output_tokens": 1}
+        usage |= {"cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}
         opening = {"id": "msg_1", "type": "message", "role": "assistant", "content": []}
         send("message_start", message={**opening, "model": request["model"], "usage": usage})
         send("ping")
@@ -153,6 +157,9 @@ def problems(request):
     for tool in request.get("tools", []):
         if tool["input_schema"].keys() & {"oneOf", "anyOf", "allOf"}:
             yield "input_schema does not support combinators at the top level"
+        for name in tool["input_schema"].get("properties", ()):
+            if not re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name):
+                yield "property keys should match the pattern"
         if tool.get("strict") and any(f'"{word}"' in json.dumps(tool) for word in NOT_STRICT):
             yield "a strict tool has an unsupported keyword"
     yield from _history_problems(request)

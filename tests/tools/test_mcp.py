@@ -8,7 +8,8 @@ from django.core.exceptions import ImproperlyConfigured
 
 from support_agent.agent.tool import Interrupted
 from support_agent.conversations.journal import AuditJournal
-from support_agent.tools import TOOLS, mcp_servers, registry
+from support_agent.operations import diagnostics
+from support_agent.tools import TOOLS, AddedTool, mcp_servers, registry
 from tests.support import servers
 from tests.support.messages_api import use
 from tests.support.shop import Chat, add_order, faults, work_later
@@ -24,6 +25,7 @@ variables = { read_only = true }
 hang = {}
 die = {}
 missing = {}
+search = { read_only = true, impersonal = true }
 """
 STOCK = ("depot_stock", {"sku": "mug"})
 
@@ -85,6 +87,26 @@ def test_tools_are_allow_listed_validated_logged_and_kept_to_one_customer(depot,
     )
     offered = [tool["name"] for tool in claude.requests[-1]["tools"]]
     assert [name for name in offered if "depot" in name] == ["depot_stock", "depot_label"]
+
+
+def test_a_tool_that_a_provider_would_refuse_is_left_out_and_doctor_says_why(depot, claude):
+    assert outcomes(Chat(), claude, [STOCK]) == [{"left": 3}]
+    with pytest.raises(diagnostics.CheckFailed) as raised:
+        diagnostics.mcp_tools()
+    assert "The argument 'filter[name]' of depot_search must be named" in str(raised.value)
+    assert "The tool missing of the MCP server depot is left out" in str(raised.value)
+
+
+def test_doctor_names_a_server_that_is_out_of_reach(configure, tmp_path):
+    configure(f"[servers.depot]\ncommand = {json.dumps([str(tmp_path / 'absent')])}\n{ALLOWED}")
+    with pytest.raises(diagnostics.CheckFailed, match="depot is out of reach"):
+        diagnostics.mcp_tools()
+
+
+@pytest.mark.parametrize("name", ["", "a b", "größe", "x" * 65, "a\n"])
+def test_an_apps_tool_may_not_have_such_an_argument_either(name):
+    with pytest.raises(ValueError, match="must be named with at most 64"):
+        AddedTool("find", "Finds.", {"type": "object", "properties": {name: {}}}, print)
 
 
 @pytest.mark.parametrize(("tool", "kind"), [("hang", "timeout"), ("die", "tool_error")])

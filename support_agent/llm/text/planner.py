@@ -8,6 +8,7 @@ from support_agent.llm.text import actions
 from support_agent.llm.types import (
     Json,
     Message,
+    ModelError,
     Reply,
     Request,
     TextListener,
@@ -17,7 +18,7 @@ from support_agent.llm.types import (
 )
 
 if TYPE_CHECKING:
-    from support_agent.llm.chat import Endpoint
+    from support_agent.llm.chat import Completion, Endpoint
 
 PROVIDER = "text"
 MAX_TOKENS = 512
@@ -31,6 +32,7 @@ LABEL = re.compile(
 )
 # Not every server honours stop sequences, so `_sections` cuts the reply at them too.
 STOP_SEQUENCES = ["\nObservation:", "\nCustomer:", "<notice"]
+REFUSED = re.compile(r"[Uu]nsupported parameter: '(max_tokens|stop)'")
 THINKING = re.compile(r"\A\s*<think>(.*?)</think>", re.DOTALL)
 FINISH = re.compile(r"(?:finish|(?:final[ _]?)?answer)\s*[(\[](.*)[)\]]", re.I | re.DOTALL)
 FORMAT = """\
@@ -61,17 +63,32 @@ EXAMPLE: list[Message] = [
 class TextPlanner:
     def __init__(self, endpoint: "Endpoint") -> None:
         self.endpoint = endpoint
+        # OpenAI's current models refuse `max_tokens` and `stop`.
+        self.takes_limits = not endpoint.client.is_openai
+
+    def _complete(self, request: Request, on_text: TextListener) -> "Completion":
+        if self.takes_limits:
+            limits = {"max_tokens": MAX_TOKENS * 2**request.discarded, "stop": STOP_SEQUENCES}
+            try:
+                return self.endpoint.complete(body(request) | limits, request.messages, on_text)
+            except ModelError as error:
+                # Behind a proxy, only its refusal tells us that this is such a model.
+                named = error.details.get("parameter") in tuple(limits) or REFUSED.search(
+                    str(error)
+                )
+                if error.details.get("status") != 400 or not named:
+                    raise
+            self.takes_limits = False
+        return self.endpoint.complete(body(request), request.messages, on_text)
 
     def respond(self, request: Request, on_text: TextListener) -> Reply:
-        completion = self.endpoint.complete(
-            on_text,
-            **body(request),
-            max_tokens=MAX_TOKENS * 2**request.discarded,
-            stop=STOP_SEQUENCES,
-        )
+        completion = self._complete(request, on_text)
+        if completion.stop == "context_full":
+            return Reply(stop="context_full", provider=PROVIDER, **completion.about)
         written = str(completion.message.get("content") or "")
         sections, cut = _sections(written)
-        about = {"provider": PROVIDER, "raw": {"content": written}, **completion.about}
+        raw = {"content": written, **completion.raw}
+        about = {"provider": PROVIDER, "raw": raw, **completion.about}
         reply = replace(_reply(sections, request), **about)
         # Hitting the token limit does not matter if it happened in the part that was cut off.
         whole = completion.stop == "done" or (cut and completion.stop == "incomplete")

@@ -1,4 +1,4 @@
-"""The time limit on one request to a model, from connecting to the end of its stream."""
+"""Reading a model's streamed answer, within a time limit on the whole request."""
 
 import math
 import os
@@ -16,6 +16,7 @@ SETTING = "SUPPORT_AGENT_MODEL_TIMEOUT"
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 86_400
 CONNECT_SECONDS = 5
+MAX_CHARACTERS = 2_000_000
 _END = object()
 
 
@@ -30,6 +31,14 @@ def request_seconds() -> float:
             f"such as {DEFAULT_SECONDS}."
         )
     return seconds
+
+
+def broken(peer: str, error: Exception) -> ModelError:
+    """Name the kind of failure only, since an HTTP client's message can quote the key."""
+    cause = type(error.__cause__ or error).__name__
+    return ModelError(
+        f"The connection to {peer} failed: {cause}.", retryable=True, details={"type": cause}
+    )
 
 
 class TimedStream:

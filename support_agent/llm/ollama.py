@@ -59,7 +59,7 @@ def overflowed(client: Client, body: Json, about: Json, history: Sequence[Messag
 
 
 def _is_cut(body: Json, about: Json, context: int | None, earlier: Sequence[Reply]) -> bool:
-    read, size = about.get("input_tokens", 0), size_of(body)
+    read, size = int(about.get("input_tokens", 0)), size_of(body)
     too_few = 0 < read < _fewest_tokens(body)
     if context is None:
         return too_few

@@ -11,6 +11,8 @@ SIGNATURE = {"google": {"thought_signature": "signed"}}
 
 
 class ChatAPI:
+    path, models = "/chat/completions", (MODEL,)
+
     def __init__(self, native=True):
         # Without tool calls of its own, it writes a scripted call as an Action line.
         self.native = native
@@ -28,13 +30,13 @@ class ChatAPI:
         self.script += steps
 
     def handle(self, http):
-        if not http.path.endswith("/chat/completions"):
+        if not http.path.endswith(self.path):
             return refuse(http, Fails(404, "not_found"))
         request = json.loads(http.body)
         self.requests.append(request)
         if http.headers.get("Authorization") != f"Bearer {KEY}":
             step = Fails(401, "invalid_api_key")
-        elif request["model"] != MODEL:
+        elif request["model"] not in self.models:
             step = Fails(404, "model_not_found")
         elif problem := next(self._problems(request), None):
             self.refusals.append(problem)
@@ -45,16 +47,19 @@ class ChatAPI:
             return refuse(http, step)
         if isinstance(step, str | list):
             step = Says([text(step)] if isinstance(step, str) else step)
-        return self._stream(http, step)
+        return self._stream(http, request, step)
 
-    def _stream(self, http, step):
-        cut = getattr(step, "cut", "")
+    def _send_headers(self, http, cut):
         http.send_response(200)
         http.send_header("Content-Type", "text/event-stream")
         http.send_header("x-request-id", f"req_{len(self.requests)}")
         if cut == "rudely":
             http.send_header("Content-Length", "99999")
         http.end_headers()
+
+    def _stream(self, http, request, step):
+        cut = getattr(step, "cut", "")
+        self._send_headers(http, cut)
 
         def send(**chunk):
             chunk |= {"model": MODEL, "system_fingerprint": self.fingerprint}

@@ -4,10 +4,8 @@ import itertools
 import json
 import re
 
-from tests.support.chat_api import KEY, MODEL, halves, refuse, schema_problems
-from tests.support.messages_api import Fails, Says, text
+from tests.support.chat_api import MODEL, ChatAPI, halves, schema_problems
 
-MODELS = (MODEL, "large")
 REASONS = {"max_tokens": "max_output_tokens", "refusal": "content_filter"}
 USAGE = {
     "input_tokens": 100,
@@ -19,41 +17,15 @@ PARAMETERS = {"model", "stream", "input", "instructions", "tools", "store", "inc
 _ids = itertools.count(1)
 
 
-class ResponsesAPI:
-    def __init__(self):
-        self.script, self.requests, self.refusals = [], [], []
-        # Reasoning is encrypted for one organisation and one model.
-        self.organisation = "first"
+class ResponsesAPI(ChatAPI):
+    """A step that is a tuple holds raw events."""
 
-    def will(self, *steps):
-        """Each step is Says, Fails, a list of blocks, a string, or a tuple of raw events."""
-        self.script += steps
-
-    def handle(self, http):
-        request = json.loads(http.body)
-        self.requests.append(request)
-        if http.headers.get("Authorization") != f"Bearer {KEY}":
-            step = Fails(401, "invalid_api_key")
-        elif http.path != "/responses" or request["model"] not in MODELS:
-            step = Fails(404, "model_not_found")
-        elif problem := next(self._problems(request), None):
-            self.refusals.append(problem)
-            step = Fails(400, problem)
-        else:
-            step = self.script.pop(0) if self.script else Fails(400, "script_is_empty")
-        if isinstance(step, Fails):
-            return refuse(http, step)
-        if isinstance(step, str | list):
-            step = Says([text(step)] if isinstance(step, str) else step)
-        return self._stream(http, request, step)
+    path, models = "/responses", (MODEL, "large")
+    # Reasoning is encrypted for one organisation and one model.
+    organisation = "first"
 
     def _stream(self, http, request, step):
-        http.send_response(200)
-        http.send_header("Content-Type", "text/event-stream")
-        http.send_header("x-request-id", f"req_{len(self.requests)}")
-        if getattr(step, "cut", "") == "rudely":
-            http.send_header("Content-Length", "99999")
-        http.end_headers()
+        self._send_headers(http, getattr(step, "cut", ""))
         for event in step if isinstance(step, tuple) else self._events(step, request):
             http.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
 

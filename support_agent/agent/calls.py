@@ -100,6 +100,12 @@ def call_event(index: int, call: ToolCall, refusal: Json | None) -> Event:
     return Event(Kind.TOOL_CALLED, data)
 
 
+def lookup_event(index: int, name: str, arguments: Json) -> Event:
+    """Return the event to log before a call that code makes ahead of the model."""
+    called = call_event(index, ToolCall(f"lookup_{index}", name, arguments), None)
+    return Event(called.kind, {**called.data, "lookup": True})
+
+
 def _timed(function: Callable[..., Json], *arguments: Any) -> tuple[Json, float]:
     started = time.monotonic()
     return function(*arguments), time.monotonic() - started

@@ -149,7 +149,7 @@ def _noun_forms(noun: str, finished: str) -> Iterator[tuple[Stage, str]]:
     yield "promised", rf"{noun}{near}(?:{IS}(?:under ?way|in progress)|está en (?:proceso|curso))"
     yield "promised", rf"{WE_ARE}(?:processing|arranging|issuing|adding){near}{itself}"
     yield "promised", rf"{WE_WILL}(?:process|arrange|issue|add){near}{itself}"
-    yield "waiting", rf"{noun}{GAP}{_WAITS}"
+    yield from (("waiting", source) for source in waiting_forms(noun))
     yield "requested", rf"(?:{WE}|{HA}){_ASKED}{near}(?:{REQUEST}{near})?{noun}"
     yield "requested", rf"{noun}{GAP}(?:{IS}|{HA}){_ASKED}|{HEADLINE}{noun}(?: request)? {_ASKED}"
     sent = rf"(?:{finished}|sent|enviad[oa])"
@@ -157,7 +157,24 @@ def _noun_forms(noun: str, finished: str) -> Iterator[tuple[Stage, str]]:
     yield "requested", rf"{noun} request{GAP}{IS}(?:{sent}|received|in\b)"
 
 
+def waiting_forms(noun: str) -> tuple[str, ...]:
+    """The ways to say that a request exists and is not finished."""
+    return (
+        rf"{noun}{GAP}{_WAITS}",
+        rf"{noun}(?: request)?(?:'s)? status\W+(?:pending|processing|in progress)",
+        rf"\b(?:have|has|is|'s|see|your|the) (?:an? |one )?(?:pending|outstanding|open) {noun}",
+        rf"\b(?:have|has|there is|there's|see) (?:an?|one) {noun}{GAP}(?:pending|in progress)",
+        rf"{noun}.{{0,12}}?(?:仍在|还在|正在)(?:处理|审核|等待)",
+    )
+
+
+_STILL = (
+    rf"(?:{IS}|\b(?:remains?|stays?|(?:continues|appears|seems) to be|(?:shows?|showing) as) "
+    rf"{ADVERBS}|\bare (?=still ))(?:still |marked as )?"
+)
 _WAITS = (
-    rf"(?:{IS}(?:still )?(?:(?:pending|awaiting|waiting (?:for|on)|under) (?:[\w']+ ){{0,3}}"
-    r"(?:approval|review)|being reviewed)|está pendiente de (?:aprobación|revisión))"
+    rf"(?:{_STILL}(?:pending|awaiting|waiting (?:for|on|to)|under (?:[\w']+ ){{0,3}}review|"
+    r"being reviewed|in review|on hold|outstanding|queued|in (?:the|a|our) queue|in progress|"
+    r"processing|in process|under ?way)|"
+    r"(?:está|sigue|continúa|queda) (?:aún |todavía )?(?:pendiente|en (?:espera|revisión|trámite)))"
 )

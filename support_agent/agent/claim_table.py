@@ -14,6 +14,7 @@ from support_agent.agent.claim_forms import (
     Stage,
     Wording,
     gap,
+    waiting_forms,
     word,
 )
 
@@ -70,7 +71,7 @@ _REFUNDING: dict[Stage, tuple[str, ...]] = {
         rf"\b(?:recibirás?|verás?|he aprobado) {GAP}{_DINERO}",
         r"退款.{0,20}?(?:已经?(?:批准|通过)|将.{0,16}?(?:到账|退回))",
     ),
-    "waiting": (rf"{_MONEY}{GAP}{IS}(?:still )?(?:awaiting|waiting for|pending) approval",),
+    "waiting": waiting_forms(rf"(?:{_MONEY}|{_DINERO}|退款)"),
     "requested": (
         rf"{WE}{_ASKED}{GAP}{_MONEY}|{_MONEY}{GAP}{_ARE}{_ASKED}",
         rf"\b(?:he|hemos) (?:solicitado|iniciado|tramitado){GAP}{_DINERO}",

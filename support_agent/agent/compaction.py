@@ -15,6 +15,8 @@ from support_agent.llm.types import (
     ToolResults,
     UserMessage,
     compact,
+    is_persons,
+    rounds_in,
 )
 
 # How many of the newest entries each list in a summary keeps.
@@ -48,7 +50,7 @@ def new_segment(history: Sequence[Message], ledger: Sequence[Fact]) -> Json:
     first = history[0]
     earlier: Json = first.data.get("summary", {}) if isinstance(first, UserMessage) else {}
     rest = history[1:] if earlier else history
-    calls = [pair for done in rest if isinstance(done, ToolResults) for pair in done.results]
+    calls = [pair for done in rounds_in(rest) for pair in done.results]
     found = {
         "ids": list(evidence.ids_in(rest)),
         "amounts": [str(amount) for amount in evidence.amounts_in(rest)],
@@ -56,7 +58,7 @@ def new_segment(history: Sequence[Message], ledger: Sequence[Fact]) -> Json:
         "lookups": [_line(*pair) for pair in calls if pair[1]["ok"] and not _is_decision(*pair)],
         "open_questions": [_clip(text, LINE_LENGTH) for text in _unanswered(rest)],
     }
-    asked = (m.text for m in rest if isinstance(m, UserMessage) and not m.notice)
+    asked = (message.text for message in rest if is_persons(message))
     made = [fact for fact in ledger if fact.here]
     summary = {
         "first_message": earlier.get("first_message") or _clip(next(asked, ""), LINE_LENGTH),
@@ -130,11 +132,12 @@ def _last_messages(history: Sequence[Message]) -> list[Json]:
     kept: list[Json] = []
     for message in _without_withheld(history):
         match message:
-            case UserMessage() if "today" not in message.data:
+            case UserMessage(lookups=None) if "today" not in message.data:
                 data = message.data if message.notice else {}
                 text = _clip(message.text, KEPT_LENGTH)
                 kept.append({"text": text, "notice": message.notice, "data": data})
-            case Reply(stop="done"):
+            # The rules also keep their memory with a call that became an offer.
+            case Reply() if message.stop == "done" or (message.provider == RULES and message.raw):
                 own = {"provider": RULES, "raw": message.raw} if message.provider == RULES else {}
                 kept.append({"reply": {"text": _clip(message.text, KEPT_LENGTH), **own}})
     return kept[-KEPT_MESSAGES:]

@@ -112,7 +112,13 @@ class ExecutionContext:
     withheld: int = 0
     # Whether a model has refused the history as too long since the last summary.
     overflowed: bool = False
+    # Whether the history was summarised for this turn.
+    summarised: bool = False
     logged_state: Json = field(default_factory=dict)
+    # Where in the history this turn's own messages begin.
+    turn_begins: int = 0
+    # Whether the round in progress is of lookups that code makes ahead of the model.
+    looking_ahead: bool = False
     _briefing: Json | None = None
     # What the model will be shown when its next turn starts.
     _for_next_turn: list[UserMessage] = field(default_factory=list)
@@ -135,6 +141,14 @@ class ExecutionContext:
     @property
     def holds_asides(self) -> bool:
         return self._before_aside is not None
+
+    @property
+    def has_fresh_lookups(self) -> bool:
+        """Whether code has looked ahead since the last briefing, which each new day brings."""
+        for message in reversed(self.history):
+            if isinstance(message, UserMessage) and (message.lookups or "today" in message.data):
+                return bool(message.lookups)
+        return False
 
     def hand_off(self, reason: str) -> None:
         """End this turn with a person, after the model's final reply."""
@@ -167,8 +181,7 @@ class ExecutionContext:
             case Kind.TURN_SKIPPED:
                 self._skip_turn(data["turn"])
             case Kind.SEGMENT_STARTED:
-                summary = UserMessage(data["text"], True, {"summary": data["summary"]})
-                self._start_segment([summary, *map(_kept_message, data["kept"])])
+                self._take_summary(data)
             case Kind.ERASED:
                 self._start_segment([UserMessage(ERASURE, True)])
                 self.state, self.logged_state, self._for_next_turn, self.result = {}, {}, [], None
@@ -188,6 +201,9 @@ class ExecutionContext:
             case Kind.REPLY_WITHHELD:
                 self.history.append(UserMessage(data["text"], True, {WITHHELD: True}))
                 self.withheld += 1
+            case Kind.TOOL_CALLED if data.get("lookup"):
+                self.calls.append(ToolCall(data["id"], data["name"], data["input"]))
+                self.looking_ahead = True
             case Kind.TOOL_REFUSED | Kind.TOOL_FINISHED:
                 self.seconds += data.get("ms", 0) / 1000
                 self.outcomes[data["index"]] = data["outcome"]
@@ -197,6 +213,21 @@ class ExecutionContext:
                 self.state, self.logged_state = deepcopy(data["state"]), data["state"]
             case Kind.TURN_ENDED:
                 self._end_turn(data)
+
+    def _take_summary(self, data: Json) -> None:
+        briefing, this_turn = self._briefing, self.history[self.turn_begins :]
+        summary = UserMessage(data["text"], True, {"summary": data["summary"]})
+        self._start_segment([summary, *map(_kept_message, data["kept"])])
+        self.summarised = True
+        if data.get("within_turn"):
+            self._brief(briefing)
+            self.turn_begins = len(self.history)
+            self.history += this_turn
+
+    def _brief(self, briefing: Json | None) -> None:
+        if briefing and briefing != self._briefing:
+            self._briefing = briefing
+            self.history.append(UserMessage(briefing["text"], True, briefing["data"]))
 
     def _start_segment(self, history: list[Message]) -> None:
         self.history = history
@@ -221,11 +252,9 @@ class ExecutionContext:
         self.execution_id, self.result, self.direct = data["turn"], None, None
         self.step = self.failures = self.discarded = self.tokens = self.withheld = 0
         self.rounds, self.seconds = [], 0
-        if (briefing := data.get("briefing")) and briefing != self._briefing:
-            self._briefing = briefing
-            self.history.append(UserMessage(briefing["text"], True, briefing["data"]))
+        self._brief(data.get("briefing"))
         self.history += self._for_next_turn
-        self._for_next_turn = []
+        self._for_next_turn, self.turn_begins = [], len(self.history)
         match self._waiting.pop(data["turn"], None):
             case Event(Kind.MESSAGE, message):
                 self.history += _notice_with(message)
@@ -257,6 +286,11 @@ class ExecutionContext:
         lost = failure("tool_error", "The turn ended before this call's result was known.")
         results = [(call, self.outcomes.get(n, lost)) for n, call in enumerate(self.calls)]
         self.calls, self.outcomes = [], {}
+        if self.looking_ahead:
+            # Before the message, so that the question is the last thing that the model reads.
+            self.history.insert(self.turn_begins, ToolResults(results).as_lookups())
+            self.looking_ahead = False
+            return
         if self.direct is None:
             self.rounds.append(ToolResults(results))
             self.history.append(self.rounds[-1])
@@ -282,7 +316,7 @@ class ExecutionContext:
         self.state.pop(HAND_OFF, None)
         self.state.pop(OFFER, None)
         self.logged_state = deepcopy(self.state)
-        self.result = Result(**data["result"])
+        self.result, self.summarised = Result(**data["result"]), False
 
 
 def _notice_with(message: Json) -> list[UserMessage]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from support_agent.agent import amounts
 from support_agent.agent.context import WITHHELD
-from support_agent.llm.types import Json, Message, ToolResults, UserMessage
+from support_agent.llm.types import Json, Message, UserMessage, rounds_in
 
 DECIMAL = re.compile(r"-?[0-9]{1,16}(?:\.[0-9]{1,6})?")
 MONEY_KEY = re.compile(
@@ -89,10 +89,10 @@ def ids_in(history: Sequence[Message]) -> Iterator[str]:
 
 def shown_in(history: Sequence[Message], pattern: re.Pattern[str]) -> Iterator[str]:
     for message in history:
-        if isinstance(message, ToolResults):
-            for text in message.texts:
+        for done in rounds_in([message]):
+            for text in done.texts:
                 yield from pattern.findall(text)
-        elif isinstance(message, UserMessage) and message.notice and "staff_acted" in message.data:
+        if isinstance(message, UserMessage) and message.notice and "staff_acted" in message.data:
             # This is how the model learns the result of a confirmed offer, or of a call by staff.
             yield from pattern.findall(message.text)
 
@@ -105,8 +105,7 @@ def _paid_elsewhere(history: Sequence[Message]) -> list[Fact]:
 
 def _done_by_added_tools(history: Sequence[Message]) -> Iterator[Fact]:
     """A shop may have its own tool under the name of one of our actions. It keeps no ledger."""
-    rounds = (message for message in history if isinstance(message, ToolResults))
-    for call, outcome in (pair for done in rounds for pair in done.results):
+    for call, outcome in (pair for done in rounds_in(history) for pair in done.results):
         result = outcome.get("result")
         ours = isinstance(result, dict) and result.keys() & {"changes", "offer", "statement"}
         if outcome["ok"] and call.name in ACTION_TOOLS and not ours:
@@ -115,8 +114,7 @@ def _done_by_added_tools(history: Sequence[Message]) -> Iterator[Fact]:
 
 def _objects_shown(history: Sequence[Message]) -> Iterator[Json]:
     """Every JSON object in the tools' results, at any depth."""
-    rounds = (message for message in history if isinstance(message, ToolResults))
-    for done in rounds:
+    for done in rounds_in(history):
         for _, outcome in done.results:
             yield from objects_in(outcome.get("result"))
 
@@ -174,15 +172,14 @@ def price_differences(history: Sequence[Message]) -> set[Decimal]:
 
 def amounts_in(history: Sequence[Message]) -> Iterator[Decimal]:
     for message in history:
+        for _, outcome in (pair for done in rounds_in([message]) for pair in done.results):
+            # Any other error may only be quoting the model's own arguments.
+            if outcome["ok"] or outcome["error"]["kind"] == "denied":
+                yield from _amounts(outcome, "")
         match message:
-            case ToolResults():
-                for _, outcome in message.results:
-                    # Any other error may only be quoting the model's own arguments.
-                    if outcome["ok"] or outcome["error"]["kind"] == "denied":
-                        yield from _amounts(outcome, "")
             case UserMessage(data={"summary": summary}):
                 yield from map(Decimal, summary["amounts"])
-            case UserMessage(notice=True) if WITHHELD not in message.data:
+            case UserMessage(notice=True, lookups=None) if WITHHELD not in message.data:
                 yield from amounts.values_in(message.text)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import combinations
 
-from support_agent.agent import amounts, claims, evidence
+from support_agent.agent import amounts, claims, evidence, terms
 from support_agent.agent.amounts import Amount
 from support_agent.agent.claim_forms import word
 from support_agent.agent.claim_table import ANY, WORDINGS
 from support_agent.agent.claims import Claim, Clause
 from support_agent.agent.evidence import MONEY_KINDS, Fact, Ledger
-from support_agent.llm.types import Request, UserMessage
+from support_agent.llm.types import Request, is_persons
 
 _AGREED = ("processing", "awaiting_return", "awaiting_payment")
 _OPEN = ("needs_approval", *_AGREED)
@@ -49,7 +49,12 @@ MAX_SUMMED = 12
 
 
 def problems_in(reply: str, request: Request, ledger: Ledger) -> list[str]:
-    """List the reply's claims and amounts that neither the ledger nor a tool supports."""
+    """List the reply's claims, amounts and terms that neither the ledger nor a tool supports."""
+    problems = [*_ledger_problems(reply, request, ledger), *terms.problems_in(reply, request)]
+    return list(dict.fromkeys(problems))[:MAX_PROBLEMS]
+
+
+def _ledger_problems(reply: str, request: Request, ledger: Ledger) -> list[str]:
     clauses = [clause for clause in claims.read(reply) if clause.claims or clause.amounts]
     if not clauses:
         return []
@@ -65,7 +70,7 @@ def problems_in(reply: str, request: Request, ledger: Ledger) -> list[str]:
         f"The amount {amount.text} is in neither the ledger nor a tool's result."
         for amount in _unsupported_amounts(clauses, facts, request)
     ]
-    return list(dict.fromkeys(problems))[:MAX_PROBLEMS]
+    return problems
 
 
 def _problem(claim: Claim, clause: Clause) -> str:
@@ -146,7 +151,7 @@ def _unsupported_amounts(
     known |= {value - amount for value in known for amount in refunded[-MAX_SUMMED:]}
     known |= evidence.price_differences(history)
     known |= _with_sums(sorted(stated & known))
-    said = (m.text for m in history if isinstance(m, UserMessage) and not m.notice)
+    said = (message.text for message in history if is_persons(message))
     asked = {value for text in said for value in amounts.values_in(text)}
     for clause in clauses:
         # "I cannot refund the $500" only repeats what was asked for.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Protocol
 
-from support_agent.agent import compaction, fingerprint, guards, honesty
-from support_agent.agent.calls import Toolbox, call_event
+from support_agent.agent import compaction, fingerprint, guards, honesty, markup
+from support_agent.agent.calls import Toolbox, call_event, lookup_event
 from support_agent.agent.context import (
     HAND_OFF,
     OFFER,
@@ -24,7 +24,7 @@ from support_agent.agent.tool import Tool
 from support_agent.agent.validation import plain_json
 from support_agent.llm import Model, ModelError, Reply, Request, load_model
 from support_agent.llm.loading import RULES
-from support_agent.llm.types import Json, needs_photo
+from support_agent.llm.types import Json, Message, is_persons, needs_photo
 
 # How many incomplete replies in a row are discarded and asked for again.
 MAX_DISCARDED = 2
@@ -40,6 +40,7 @@ REWRITE_NOTICE = (
     "Your reply was not shown, because it says things that nothing supports. {problems} Write "
     "it again with only what the tools' results show. Do not act to match your words."
 )
+UNFIT_NOTICE = "Your reply was not shown. {problems} Answer the customer in plain sentences."
 REPLACED_NOTICE = "That reply was not shown either. The customer got the ledger's own statement."
 CONFIRMED = "Thank you for confirming."
 CANNOT = "I am sorry, that cannot be done."
@@ -47,6 +48,7 @@ CANNOT = "I am sorry, that cannot be done."
 CUSTOMERS_ERRORS = ("denied", "not_found", "invalid_input")
 NO_LONGER = "I am sorry, that can no longer be done."
 WITHHELD_REASON = "The agent's reply was withheld: it made claims that the ledger does not support."
+UNFIT_REASON = "The agent's reply was withheld: it was empty, or not written for a customer."
 
 
 class Journal(Protocol):
@@ -92,6 +94,8 @@ class Agent:
         self.ledger: Ledger | None = None
         # Called before each request to the model. If it returns a reason, the turn is handed off.
         self.veto: Callable[[], str] = lambda: ""
+        # The read-only calls, by name and arguments, that are made before the model is asked.
+        self.lookups: Callable[[ExecutionContext], Sequence[tuple[str, Json]]] = lambda _: ()
 
     def run(self, question: str, context: ExecutionContext | None = None) -> ExecutionContext:
         """Take one turn in memory. Pass the returned context back in to go on talking."""
@@ -114,9 +118,11 @@ class Agent:
         opening.append(Event(Kind.TURN_STARTED, {"turn": turn, "briefing": briefing}))
         for event in opening:
             context.apply(event)
-        calls = []
         if context.direct:
             calls = [call_event(0, context.calls[0], context.direct.get("refusal"))]
+        else:
+            ahead = () if context.has_fresh_lookups else self.lookups(context)
+            calls = [lookup_event(index, *call) for index, call in enumerate(ahead)]
         journal.record([*opening, *calls])
         for event in calls:
             context.apply(event)
@@ -128,7 +134,9 @@ class Agent:
                 for events in self.toolbox.run(context, resumed=resumed):
                     _commit(context, journal, *events, *_state_change(context))
             elif offer := context.state.get(OFFER):
-                ended = _turn_ended(context, _result(context, offer["text"]))
+                ended = _turn_ended(
+                    context, _result(context, _with_lead_in(context, offer["text"]))
+                )
                 _commit(context, journal, Event(ended.kind, {**ended.data, "offer": offer}))
             elif context.direct:
                 _commit(context, journal, _turn_ended(context, self._direct_result(context)))
@@ -175,8 +183,11 @@ class Agent:
         # A retry has no message. It continues the last turn, which must not be summarised yet.
         if not too_long or not context.has_message_for(turn):
             return []
+        return [self._summary_of(context.history)]
+
+    def _summary_of(self, history: Sequence[Message], **more: bool) -> Event:
         refunds = self.ledger(()) if self.ledger else []
-        return [Event(Kind.SEGMENT_STARTED, compaction.new_segment(context.history, refunds))]
+        return Event(Kind.SEGMENT_STARTED, {**compaction.new_segment(history, refunds), **more})
 
     def _stop_or_warning(self, context: ExecutionContext) -> Event | None:
         objection = guards.review(context)
@@ -211,13 +222,14 @@ class Agent:
     def _answer(self, context: ExecutionContext, request: Request, reply: Reply) -> list[Event]:
         text = plain_json(reply.text.strip())
         by_ai = bool(text) and reply.provider != RULES
-        problems = honesty.problems_in(text, request, self.ledger) if by_ai and self.ledger else []
-        if not problems:
-            return [_turn_ended(context, replace(_result(context, text), written_by_ai=by_ai))]
-        rewrite = REWRITE_NOTICE.format(problems=" ".join(problems))
-        notice = REPLACED_NOTICE if context.withheld else rewrite
-        withheld = Event(Kind.REPLY_WITHHELD, {"text": notice, "draft": text, "problems": problems})
-        return [withheld, giving_up(context, WITHHELD_REASON)] if context.withheld else [withheld]
+        # A hand-off needs no words of the model's, since the application adds its own.
+        if not text and HAND_OFF not in context.state:
+            return _withhold(context, text, ["It is empty."], UNFIT_NOTICE, UNFIT_REASON)
+        if by_ai and (problems := markup.problems_in(text)):
+            return _withhold(context, text, problems, UNFIT_NOTICE, UNFIT_REASON)
+        if by_ai and self.ledger and (problems := honesty.problems_in(text, request, self.ledger)):
+            return _withhold(context, text, problems, REWRITE_NOTICE, WITHHELD_REASON)
+        return [_turn_ended(context, replace(_result(context, text), written_by_ai=by_ai))]
 
     def _events_after(
         self, context: ExecutionContext, request: Request, reply: Reply
@@ -231,6 +243,12 @@ class Agent:
             ]
         if reply.stop == "done":
             return self._answer(context, request, reply)
+        if reply.stop == "context_full" and not context.summarised:
+            earlier = context.history[: context.turn_begins]
+            # A retry has no message of its own, and the one that it answers is among these.
+            asked = any(map(is_persons, context.history[context.turn_begins :]))
+            if asked and any(map(is_persons, earlier)):
+                return [self._summary_of(earlier, within_turn=True)]
         if reply.stop in HAND_OFF_REASONS:
             return [giving_up(context, HAND_OFF_REASONS[reply.stop])]
         if reply.stop == "incomplete" and context.discarded >= MAX_DISCARDED:
@@ -240,6 +258,22 @@ class Agent:
 
 def _turn_ended(context: ExecutionContext, result: Result) -> Event:
     return Event(Kind.TURN_ENDED, {"turn": context.execution_id, "result": asdict(result)})
+
+
+def _withhold(
+    context: ExecutionContext, draft: str, problems: list[str], notice: str, reason: str
+) -> list[Event]:
+    """The model may write a reply again once in a turn. After that, a person takes over."""
+    text = REPLACED_NOTICE if context.withheld else notice.format(problems=" ".join(problems))
+    withheld = Event(Kind.REPLY_WITHHELD, {"text": text, "draft": draft, "problems": problems})
+    return [withheld, giving_up(context, reason)] if context.withheld else [withheld]
+
+
+def _with_lead_in(context: ExecutionContext, offer: str) -> str:
+    """The rules may have answered another request first. A model's words there are unchecked."""
+    replies = [m for m in context.history[context.turn_begins :] if isinstance(m, Reply)]
+    lead_in = replies[-1].text if replies and replies[-1].provider == RULES else ""
+    return f"{lead_in}\n\n{offer}".strip()
 
 
 def giving_up(context: ExecutionContext, reason: str) -> Event:

@@ -2,14 +2,14 @@
 
 from support_agent.agent.context import ExecutionContext
 from support_agent.agent.tool import Tool, ToolError
-from support_agent.llm.types import Json, ToolResults, compact, reference
+from support_agent.llm.types import Json, compact, reference, rounds_in
 
 # In characters. JSON escaping can double a page, which must still fit in MAX_RESULT.
 PAGE = 5_500
 
 
 def _read_more(result: str, offset: int, context: ExecutionContext) -> Json:
-    rounds = (message for message in reversed(context.history) if isinstance(message, ToolResults))
+    rounds = rounds_in(reversed(context.history))
     for whole in (compact(outcome) for done in rounds for _, outcome in done.results):
         if reference(whole) == result:
             end = int(offset) + PAGE

@@ -225,6 +225,8 @@ _ACTION = _object(
     written_since=_WRITTEN_SINCE,
 )
 
+_CALLS = _list(_object({"name": TEXT, "input": {}, "outcome": _or_null(ref("ToolOutcome"))}))
+
 _CONVERSATION = _object(
     {
         "id": UUID,
@@ -235,9 +237,7 @@ _CONVERSATION = _object(
         "needs_person": {**_or_null(TEXT), "description": "Why, for staff."},
         "reply": {**_or_null(TEXT), "description": "Null until the latest message has one."},
         "rounds": COUNT,
-        "tool_calls": _list(
-            _object({"name": TEXT, "input": {}, "outcome": _or_null(ref("ToolOutcome"))})
-        ),
+        "tool_calls": _CALLS,
         "refunds": _list(ref("Refund")),
         "actions": _list(ref("Action")),
         "confirm": {**FLAG, "description": "Whether refunds and actions wait for a yes."},
@@ -249,6 +249,7 @@ _CONVERSATION = _object(
     },
     waiting_since={**_or_null(MOMENT), "description": "Set while it waits for staff."},
     helped={**_or_null(FLAG), "description": "The customer's own word, if they have given it."},
+    lookups={**_CALLS, "description": "The calls that code made ahead of the model."},
     findings={**_list(TEXT), "description": "What the agent had found when it had to stop."},
     written_by_ai={**FLAG, "description": "Whether a language model wrote `reply`."},
 )

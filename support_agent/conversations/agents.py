@@ -10,17 +10,24 @@ from django.core.management.base import CommandError
 from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
-from orders import money, requests
+from orders import lookup, money, requests
 from orders.actions.statements import changes_of
 from orders.database import release_connection
-from orders.models import Action
-from support_agent.agent import Agent
+from orders.models import Action, Customer
+from support_agent.agent import Agent, ExecutionContext
 from support_agent.agent.evidence import Fact
 from support_agent.conversations.models import Conversation, Run
 from support_agent.conversations.prompts import frozen_prompt, instructions
 from support_agent.llm import ModelError, load_model
 from support_agent.llm.loading import RULES
+from support_agent.llm.types import Json, is_persons
 from support_agent.tools import registry
+from support_agent.tools.added import check_argument_names
+
+# Each order that is looked up ahead of the model costs a few hundred tokens in every request.
+ORDERS_AHEAD = 3
+# How many characters of a message are searched for the order that it is about.
+MAX_SEARCHED = 1000
 
 
 def agent_for(run: Run) -> Agent:
@@ -39,7 +46,21 @@ def agent_for(run: Run) -> Agent:
     agent.ledger = partial(ledger_of, conversation.pk)
     if planner != RULES:
         agent.veto = partial(_daily_token_limit, public=run.is_public)
+        if conversation.customer:
+            agent.lookups = partial(_lookups_for, conversation.customer)
     return agent
+
+
+def _lookups_for(customer: Customer, context: ExecutionContext) -> list[tuple[str, Json]]:
+    """What a model would ask for first: the profile, and the orders most likely to be meant."""
+    words = "".join(m.text for m in context.history[context.turn_begins :] if is_persons(m))
+    named = lookup.find_orders(words[:MAX_SEARCHED], of=customer).orders
+    latest = customer.orders.order_by(*lookup.NEWEST_FIRST)[:ORDERS_AHEAD]
+    numbers = list(dict.fromkeys(order.shop_id for order in (*named, *latest)))[:ORDERS_AHEAD]
+    return [
+        ("get_customer", {"customer_id": customer.shop_id}),
+        *(("get_order", {"order_id": number}) for number in numbers),
+    ]
 
 
 def ledger_of(conversation_id: UUID, others: Collection[str]) -> list[Fact]:
@@ -87,6 +108,9 @@ def check_planner() -> None:
     instructions()
     try:
         load_model(settings.MODEL)
-    except ModelError as error:
+        if settings.MODEL.startswith("anthropic"):
+            for tool in registry.all_tools():
+                check_argument_names(tool)
+    except (ModelError, ValueError) as error:
         raise CommandError(str(error)) from None
     registry.prepare()

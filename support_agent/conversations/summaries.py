@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -69,7 +71,7 @@ def conversations_json(conversations: Sequence[Conversation]) -> list[Json]:
             **_reply(entries[conversation.pk]),
             "findings": _findings(entries[conversation.pk]),
             "rounds": sum(entry.kind == Kind.MODEL_REPLIED for entry in entries[conversation.pk]),
-            "tool_calls": tool_calls(entries[conversation.pk]),
+            **_calls(entries[conversation.pk]),
             "refunds": refunds[conversation.pk],
             "actions": actions[conversation.pk],
             "confirm": conversation.confirm,
@@ -77,6 +79,18 @@ def conversations_json(conversations: Sequence[Conversation]) -> list[Json]:
         }
         for conversation in conversations
     ]
+
+
+def _calls(entries: Sequence[log.Logged]) -> Json:
+    """The planner's calls and code's own, each with their rounds numbered from 1."""
+    lists: Json = {"tool_calls": [], "lookups": []}
+    for (_, ahead), calls in groupby(tool_calls(entries), itemgetter("round", "lookup")):
+        listed = lists["lookups" if ahead else "tool_calls"]
+        number = listed[-1]["round"] + 1 if listed else 1
+        for call in calls:
+            del call["lookup"]
+            listed.append({**call, "round": number})
+    return lists
 
 
 def tool_calls(entries: Sequence[log.Logged]) -> list[Json]:
@@ -95,6 +109,7 @@ def tool_calls(entries: Sequence[log.Logged]) -> list[Json]:
                 "ms": None,
                 "round": round_number,
                 "seq": entry.seq,
+                "lookup": content.get("lookup", False),
             }
             calls.append(by_index[content["index"]])
         elif entry.kind == Kind.TOOL_FINISHED:

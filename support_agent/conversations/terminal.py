@@ -16,9 +16,13 @@ CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def print_turn(conversation: Json, before: Json | None) -> None:
     """Print what `conversation` has gained since it stood at `before`."""
     console = Console(highlight=False)
-    calls = conversation["tool_calls"][len(before["tool_calls"]) if before else 0 :]
-    for _, group in groupby(calls, key=lambda call: call["round"]):
-        together = list(group)
+    calls = [
+        (name, call)
+        for name in ("lookups", "tool_calls")
+        for call in conversation[name][len(before[name]) if before else 0 :]
+    ]
+    for _, group in groupby(calls, key=lambda pair: (pair[0], pair[1]["round"])):
+        together = [call for _, call in group]
         for position, call in enumerate(together):
             corner = "┌" if position == 0 else "└" if position == len(together) - 1 else "│"
             console.print(_call_line(corner if len(together) > 1 else "·", call))

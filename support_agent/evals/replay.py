@@ -100,6 +100,7 @@ class Rerun:
         text = recording.instructions if instructions is None else instructions
         self.agent = Agent(model, list(self._tools(recording.definitions)), text, **budgets)
         self.agent.definitions, self.agent.ledger = recording.definitions, self._ledger
+        self.agent.lookups = self._lookups
         earlier = events_of(entry for entry in self.entries if entry.seq < start.seq)
         self.context = ExecutionContext.fold(earlier)
         self.events: list[Event] = []
@@ -159,6 +160,10 @@ class Rerun:
             call = {key: self.offer[key] for key in ("name", "input")}
             data["call"] = {"offer": "", "agreed": "", **(recorded or {}), **call}
         return Event(message.kind, data)
+
+    def _lookups(self, context: ExecutionContext) -> list[tuple[str, Json]]:
+        ahead = (call for call in self.calls if call["lookup"] and call["seq"] in self.span)
+        return [(call["name"], call["input"]) for call in ahead]
 
     def _finish_turn(self) -> None:
         turn = self.context.execution_id

@@ -1,5 +1,6 @@
 """The Chat Completions API, which OpenAI, Gemini, vLLM, Ollama and many others serve."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from support_agent.llm.openai_client import Client, ContextFull, token_counts
 from support_agent.llm.streams import MAX_CHARACTERS
 from support_agent.llm.types import Json, Message, ModelError, Stop, TextListener
 
+TEMPERATURE = "SUPPORT_AGENT_MODEL_TEMPERATURE"
 # Any other reason means that the reply may be a fragment.
 STOPS: dict[str, Stop] = {"stop": "done", "tool_calls": "done", "content_filter": "refusal"}
 # Some servers repeat these fields in every chunk, so they are not concatenated.
@@ -30,9 +32,11 @@ class Completion:
 class Endpoint:
     def __init__(self, client: Client) -> None:
         self.client, self.model = client, client.model
+        # Left out unless it is set, since reasoning models refuse any.
+        self.sampling = _temperature(os.environ.get(TEMPERATURE, "").strip())
 
     def complete(self, body: Json, history: Sequence[Message], on_text: TextListener) -> Completion:
-        options = {"stream_options": {"include_usage": True}}
+        options = {"stream_options": {"include_usage": True}, **self.sampling}
         try:
             with self.client.stream("/chat/completions", body | options) as stream:
                 completion = _assemble(stream, on_text)
@@ -45,6 +49,12 @@ class Endpoint:
                 return Completion(stop="context_full", about=completion.about)
             completion.raw = {"request_bytes": ollama.size_of(body)}
         return completion
+
+
+def _temperature(given: str) -> Json:
+    if given and not (given.replace(".", "", 1).isdecimal() and float(given) <= 2):
+        raise ModelError(f"{TEMPERATURE} must be a number from 0 to 2, such as 0.2.")
+    return {"temperature": float(given)} if given else {}
 
 
 def _assemble(chunks: Iterable[Json], on_text: TextListener) -> Completion:

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self, TypeGuard
 
 Json = dict[str, Any]
 # Called for every piece of a streamed reply, with "" for thinking or a tool call, so that the
@@ -18,7 +18,8 @@ TextListener = Callable[[str], None]
 Stop = Literal["tool_use", "done", "paused", "incomplete", "refusal", "context_full"]
 
 MAX_RESULT = 12_000
-NOTICE_TAG = re.compile(r"<(?=[\s/]{0,9}notice)", re.IGNORECASE)
+# The tags that only our own code may write.
+OUR_TAG = re.compile(r"<(?=[\s/]{0,9}(?:notice|lookups))", re.IGNORECASE)
 
 
 def compact(value: Any) -> str:
@@ -57,11 +58,16 @@ class UserMessage:
     notice: bool = False
     # The same facts in a form that the rules planner can read.
     data: Json = field(default_factory=dict)
+    # Set if the text is the results of calls that code made ahead of the model.
+    lookups: "ToolResults | None" = None
 
     @property
     def tagged(self) -> str:
         """As a language model is shown it. Only our own code may speak in a notice."""
-        text = NOTICE_TAG.sub("&lt;", self.text)
+        text = OUR_TAG.sub("&lt;", self.text)
+        if self.lookups:
+            # Results hold other people's words, which must not pass for the shop's own.
+            return f"<lookups>\n{text}\n</lookups>"
         return f"<notice>{text}</notice>" if self.notice else text
 
 
@@ -98,6 +104,12 @@ class ToolResults:
         """Each outcome as a language model is shown it."""
         return [_truncated(compact(outcome)) for _, outcome in self.results]
 
+    def as_lookups(self) -> UserMessage:
+        """As part of the user's turn, since providers refuse results of calls they did not make."""
+        pairs = zip(self.results, self.texts, strict=True)
+        lines = (f"{call.name} {compact(call.input)}: {text}" for (call, _), text in pairs)
+        return UserMessage("\n".join(lines), notice=True, lookups=self)
+
 
 def _truncated(result: str) -> str:
     shown = result
@@ -106,10 +118,24 @@ def _truncated(result: str) -> str:
             f"{result[:MAX_RESULT]}\n[Cut short at {MAX_RESULT} of {len(result)} characters. For "
             f'more, call read_more with result "{reference(result)}" and offset {MAX_RESULT}.]'
         )
-    return NOTICE_TAG.sub("&lt;", shown)
+    return OUR_TAG.sub("&lt;", shown)
 
 
 Message = UserMessage | Reply | ToolResults
+
+
+def is_persons(message: Message) -> TypeGuard[UserMessage]:
+    """Whether a person wrote it, and neither our code nor a planner."""
+    return isinstance(message, UserMessage) and not message.notice
+
+
+def rounds_in(history: Iterable[Message]) -> Iterator[ToolResults]:
+    """Every round of calls, whether the planner made it or code did."""
+    for message in history:
+        if isinstance(message, ToolResults):
+            yield message
+        elif isinstance(message, UserMessage) and message.lookups:
+            yield message.lookups
 
 
 @dataclass(frozen=True)

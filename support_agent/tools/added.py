@@ -16,6 +16,16 @@ NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 ARGUMENT_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
+def check_argument_names(tool: Tool) -> None:
+    """For one name of another form, Anthropic refuses every request that lists the tool."""
+    for name in tool.schema.get("properties", ()):
+        if not ARGUMENT_NAME.fullmatch(name):
+            raise ValueError(
+                f"The argument {name[:80]!r} of {tool.name} must be named with at most 64 "
+                "letters, digits, _, . and -."
+            )
+
+
 @dataclass(frozen=True, eq=False)
 class AddedTool(Tool):
     """A conversation that is bound to a customer gets it only if one of these fields is set."""
@@ -31,13 +41,6 @@ class AddedTool(Tool):
             raise ValueError(f"{self.name!r} must be at most 64 letters, digits, _ and -.")
         if self.schema.get("type") != "object":
             raise ValueError(f'The schema of {self.name} must have the type "object".')
-        for name in self.schema.get("properties", ()):
-            # For one such name, Anthropic refuses every request that lists the tool.
-            if not ARGUMENT_NAME.fullmatch(name):
-                raise ValueError(
-                    f"The argument {name[:80]!r} of {self.name} must be named with at most 64 "
-                    "letters, digits, _, . and -."
-                )
         if self.customer_argument not in ("", *self.schema.get("properties", ())):
             raise ValueError(f"{self.name} has no argument {self.customer_argument!r}.")
 

@@ -23,8 +23,7 @@ MAX_ITEM_NAMES = 10
 
 @shop_tool(
     "Read one order: its state, its lines with their line_id and what is still refundable, its "
-    "shipping address and shipments, its payments, and its earlier refunds and actions. Call it "
-    "before a refund or a change, together with get_customer and fraud_check.",
+    "shipping address and shipments, its payments, and its earlier refunds and actions.",
     arguments({"order_id": ORDER_ID}, "order_id"),
     read_only=True,
 )
@@ -104,7 +103,7 @@ def get_customer(customer_id: str, context: ExecutionContext) -> Json:
 
 @shop_tool(
     "Score the refund risk of an order's customer from 0 to 100, with the evidence for each "
-    "signal. At the level `high` a refund waits for a person. Never tell the customer of it.",
+    "signal. It is for staff: each refund is checked without it. Never tell the customer of it.",
     arguments({"order_id": ORDER_ID}, "order_id"),
     read_only=True,
 )

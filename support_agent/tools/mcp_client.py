@@ -20,7 +20,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from support_agent.agent import ToolError
 from support_agent.llm.types import Json, compact
-from support_agent.tools.added import AddedTool
+from support_agent.tools.added import AddedTool, check_argument_names
 from support_agent.tools.mcp_config import ServerConfig
 
 logger = logging.getLogger(__name__)
@@ -136,9 +136,11 @@ class Server:
         # Longer than the timeout in `_call`, so that its more specific error comes first.
         timeout = self.config.timeout + CONNECT_SECONDS + 1
         schema = listed.input_schema
-        return AddedTool(
+        tool = AddedTool(
             name, description[:MAX_DESCRIPTION], schema, call, timeout=timeout, **options
         )
+        check_argument_names(tool)
+        return tool
 
     async def _call(self, name: str, arguments: Json, *, writes: bool) -> types.CallToolResult:
         connection, server = self._current_connection(), self.config.name

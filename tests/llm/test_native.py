@@ -58,11 +58,9 @@ def test_calls_with_no_id_or_index_or_a_plain_stop_are_still_told_apart(api, age
 
 
 @on_native
-def test_after_a_full_context_the_next_turn_starts_from_a_summary(api, agent):
-    api.will("One", Fails(400, "context_length_exceeded"), "Three")
-    context = agent.run("Second", agent.run("First"))
-    assert context.result.reason == "The conversation is too long for the model."
-    assert agent.run("Third", context).result.text == "Three"
+def test_after_a_full_context_the_model_is_asked_again_with_a_summary(api, agent):
+    api.will("One", Fails(400, "context_length_exceeded"), "Two")
+    assert agent.run("Second", agent.run("First")).result.text == "Two"
     assert "replaced by this summary" in api.requests[2]["messages"][1]["content"]
 
 
@@ -109,3 +107,19 @@ def test_a_faulty_setting_names_the_fix(monkeypatch, name, address, fix):
     monkeypatch.setenv("OPENAI_BASE_URL", address)
     with pytest.raises(ModelError, match=fix):
         load_model(name)
+
+
+@on_native
+def test_a_temperature_is_sent_only_if_it_is_set(api, agent, monkeypatch):
+    api.will("One", "Two")
+    agent.run("Hi")
+    monkeypatch.setenv("SUPPORT_AGENT_MODEL_TEMPERATURE", "0")
+    load_model.cache_clear()
+    agent.run("Hi")
+
+    assert [request.get("temperature") for request in api.requests] == [None, 0]
+
+    monkeypatch.setenv("SUPPORT_AGENT_MODEL_TEMPERATURE", "warm")
+    load_model.cache_clear()
+    with pytest.raises(ModelError, match="from 0 to 2"):
+        load_model(api.planner)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError
 
 from support_agent.agent.tool import Interrupted
+from support_agent.conversations.agents import check_planner
 from support_agent.conversations.journal import AuditJournal
 from support_agent.operations import diagnostics
 from support_agent.tools import TOOLS, AddedTool, mcp_servers, registry
@@ -104,9 +106,16 @@ def test_doctor_names_a_server_that_is_out_of_reach(configure, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["", "a b", "größe", "x" * 65, "a\n"])
-def test_an_apps_tool_may_not_have_such_an_argument_either(name):
-    with pytest.raises(ValueError, match="must be named with at most 64"):
-        AddedTool("find", "Finds.", {"type": "object", "properties": {name: {}}}, print)
+def test_an_apps_tool_with_such_an_argument_stops_the_start_only_with_claude(
+    name, claude, monkeypatch, settings
+):
+    tool = AddedTool("find", "Finds.", {"type": "object", "properties": {name: {}}}, print)
+    monkeypatch.setattr(registry, "_of_apps", lambda: [tool])
+    with pytest.raises(CommandError, match="must be named with at most 64"):
+        check_planner()
+
+    settings.MODEL = "rules"
+    check_planner()
 
 
 @pytest.mark.parametrize(("tool", "kind"), [("hang", "timeout"), ("die", "tool_error")])

@@ -132,7 +132,8 @@ def _tokens(query: str) -> list[str]:
     tokens = [query]
     for match in [*TOKEN.finditer(query), *ASCII_TOKEN.finditer(query)]:
         token = match[0].rstrip(".")
-        after_order = re.search(r"order(?: number| no\.?)?:? *$", query[: match.start()], re.I)
+        before = query[max(match.start() - 30, 0) : match.start()]
+        after_order = re.search(r"order(?: number| no\.?)?:? *$", before, re.I)
         if not (token.isdecimal() and len(token) < 3) or after_order:
             tokens.append(token)
     return list(dict.fromkeys(tokens))[: 5 * MAX_WORDS]

@@ -4,7 +4,6 @@ An offer's words and its call are in the `turn.ended` entry that made it. The co
 says only which offer is open, so using or voiding one is a change to that row, under its lock.
 """
 
-import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +19,6 @@ from support_agent.llm.types import Json
 
 LIFETIME = timedelta(hours=24)
 HOW_TO_ANSWER = "Reply yes to confirm."
-GOODBYE_WORDS = {"ok", "okay", "thanks", "thank", "you"}
 
 
 @dataclass(frozen=True)
@@ -102,13 +100,8 @@ def answer(
     if not (conversation.offer_id and phrases.PLAIN_YES.fullmatch(text)):
         return None
     offer = made_in(log.read(conversation.pk)).get(conversation.offer_id)
-    if not offer or offer.aside != aside:
-        return None
-    words = set(re.findall(r"\w+", text.casefold()))
-    # "Ok, refund it" asks for money in place of whatever else was offered.
-    if "refund" in words and (offer.name != "refund" or offer.input.get("to") == "store_credit"):
+    if not (offer and offer.aside == aside and phrases.is_yes_to(text, offer.name, offer.input)):
         return None
     # "Ok, thanks" may be a goodbye, and a yes sent before the offer answers something else.
-    goodbye = words <= GOODBYE_WORDS and words & {"thanks", "thank"}
-    unclear = goodbye or (sent_at and sent_at < offer.made_at)
+    unclear = phrases.may_be_goodbye(text) or (sent_at and sent_at < offer.made_at)
     return offer.call(agreed=proved and not (unclear or offer.expired))

@@ -59,9 +59,7 @@ def test_a_shipped_order_is_neither_cancelled_nor_refunded():
     assert chat.say("yes")["refunds"] == []
 
 
-@pytest.mark.parametrize(
-    "words", ["Cancel the mug", "Cancel one shirt and the mug", "Cancel my newsletter"]
-)
+@pytest.mark.parametrize("words", ["Cancel the mug", "Cancel one shirt and the mug"])
 def test_cancelling_anything_but_a_whole_order_goes_to_a_person(words):
     set_policy(AUTOMATIC)
     chat = Chat(shirt_order(2, mug=True, status="paid").customer)

@@ -15,9 +15,9 @@ from django.utils import timezone
 
 from orders.actions.kind import kind_named
 from orders.models import Action, Denial, Payment, Payout, Refund
+from support_agent.console import outcomes
 from support_agent.console.cards import CREDIT_STATUSES
 from support_agent.console.filters import WAITS, created_between
-from support_agent.console.inbox import CASES, UNAIDED, WAITING
 from support_agent.conversations.models import Conversation, Run
 
 # A wait of at least so many seconds is shown in these steps: 0.1 days, 0.1 hours or 1 minute.
@@ -65,30 +65,61 @@ class Figures:
         return Counter(dict(sorted(refunds.values_list(field).annotate(Count("pk")))))
 
     @cached_property
+    def _cases(self) -> list[tuple[date, str, str, int]]:
+        """How many conversations began on each day, with each topic and outcome."""
+        cases = Conversation.objects.filter(outcomes.COUNTED, self._in_period())
+        groups = cases.values_list(TruncDate("created_at"), "topic", outcomes.outcome())
+        return list(groups.annotate(Count("pk")))
+
+    @cached_property
     def conversations_by_day(self) -> list[Figure]:
-        """The part is the conversations that were resolved with no person."""
-        cases = Conversation.objects.filter(CASES, self._in_period())
-        days = cases.values_list(TruncDate("created_at"))
-        return self._by_day(days.annotate(all=Count("pk"), unaided=Count("pk", filter=UNAIDED)))
+        """The part is the conversations that were resolved."""
+        every, resolved = Counter[date](), Counter[date]()
+        for day, _, outcome, count in self._cases:
+            every[day] += count
+            resolved[day] += count if outcome == outcomes.RESOLVED else 0
+        return self._by_day(((day, every[day], resolved[day]) for day in every), outcome="any")
 
     @property
     def conversations(self) -> Figure:
-        return Figure("", sum(day.value for day in self.conversations_by_day), self._link("inbox"))
+        return self._counted("any")
 
     @property
-    def unaided(self) -> Figure:
+    def resolved(self) -> Figure:
         """The value is a percentage, and the part is a count."""
-        count, total = sum(day.part for day in self.conversations_by_day), self.conversations.value
-        share = round(100 * count / total) if total else 0
-        if 0 < count < total:
+        found, total = self._counted(outcomes.RESOLVED), self.conversations.value
+        share = round(100 * found.value / total) if total else 0
+        if 0 < found.value < total:
             # Rounding must not turn "nearly all" into 100%, or "a few" into 0%.
             share = min(max(share, 1), 99)
-        return Figure("", share, self._link("inbox", unaided="yes"), count)
+        return Figure("", share, found.link, found.value)
+
+    @property
+    def by_outcome(self) -> list[Figure]:
+        return [self._counted(outcome) for outcome in outcomes.LABELS]
+
+    @property
+    def by_topic(self) -> list[tuple[str, list[Figure]]]:
+        """Each topic that came up, the commonest first, with its total and then its outcomes."""
+        rows = [
+            (str(label), [self._counted(each, topic=topic) for each in ("any", *outcomes.LABELS)])
+            for topic, label in Conversation.Topic.choices
+        ]
+        return sorted((row for row in rows if row[1][0].value), key=lambda row: -row[1][0].value)
+
+    def _counted(self, outcome: str, **only: str) -> Figure:
+        total = sum(
+            count
+            for _, topic, ended, count in self._cases
+            if outcome in (ended, "any") and only.get("topic", topic) == topic
+        )
+        link = self._link("inbox", None, outcome=outcome, **only)
+        return Figure(outcomes.LABELS.get(outcome, "All"), total, link)
 
     @cached_property
     def waiting(self) -> Figure:
         """Now, whatever the period. The part is the longest wait in seconds."""
-        found = Conversation.objects.filter(WAITING).aggregate(
+        found = Conversation.objects.filter(outcomes.WAITING).aggregate(
             count=Count("pk"), since=Min("waiting_since", default=timezone.now())
         )
         longest = round((timezone.now() - found["since"]).total_seconds())

@@ -9,8 +9,9 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.dateformat import format as format_date
 
-from orders.models import Action, Payment, Refund
-from support_agent.console import filters, search
+from orders.models import Action, Refund
+from support_agent.console import filters, outcomes, search
+from support_agent.console.outcomes import CASES, WAITING
 from support_agent.console.permissions import current_user
 from support_agent.conversations.models import Conversation, Reply, Run
 from support_agent.conversations.summaries import with_activity
@@ -23,6 +24,7 @@ LABELS = {
     "all": "All",
 }
 UNAIDED_LABELS = {"yes": "Resolved with no person", "no": "Unfinished, or needed a person"}
+OUTCOME_LABELS = {**outcomes.LABELS, "any": "Counted in the overview"}
 HELPED_LABELS = {"yes": "Said it helped", "no": "Said it did not help", "any": "Rated"}
 LONGEST_WAIT_FIRST = ("waiting_since", "pk")
 
@@ -30,40 +32,17 @@ _refunds = Refund.objects.filter(stream=OuterRef("pk"))
 _actions = Action.objects.filter(stream=OuterRef("pk"))
 _runs = Run.objects.filter(conversation=OuterRef("pk"))
 _replies = Reply.objects.filter(conversation=OuterRef("pk"))
-WAITING = Q(waiting_since__isnull=False)
 HAS_DRAFT = WAITING & Q(Exists(_replies.filter(status=Reply.Status.DRAFT)))
 HELD = Q(Exists(_refunds.filter(status=Refund.Status.NEEDS_APPROVAL))) | Q(
     Exists(_actions.filter(status=Action.Status.NEEDS_APPROVAL))
-)
-# Leaves out API tool calls that asked for nothing and need nobody: staff have nothing to do there.
-CASES = ~Q(channel=Conversation.Channel.TOOL) | Q(Exists(_refunds)) | Q(Exists(_actions)) | WAITING
-# Any other action takes a person: to approve it, receive goods or money, or make it in the shop.
-_BY_ITSELF = Q(
-    Q(sandbox=True) | ~Q(platform=""),
-    status=Action.Status.SUCCEEDED,
-    automatic=True,
-    returned_at=None,
-    payment=None,
-)
-# A visitor may only have been told to sign in, so it takes their own word.
-_SATISFIED = Q(helped=True) | (Q(helped=None) & ~Q(speaker=Conversation.Speaker.VISITOR))
-# Resolved with no person: the agent has finished, the customer has its answers, and nobody ever had
-# to step in.
-UNAIDED = Q(
-    _SATISFIED,
-    ~WAITING,
-    ~Q(channel__in=Conversation.OUR_CHANNELS) | Q(Exists(_runs)),
-    ~Exists(_runs.filter(Q(due_at__isnull=False) | Q(aside=True))),
-    ~Exists(_replies.exclude(status__in=(Reply.Status.SENT, Reply.Status.SEEN))),
-    ~Exists(_refunds.filter(payouts__gateway=Payment.Gateway.MANUAL)),
-    ~Exists(_actions.exclude(_BY_ITSELF)),
-    ever_needed_person=False,
 )
 
 
 class InboxFilter(filters.ListFilter):
     queue = forms.ChoiceField(required=False, choices=LABELS)
     unaided = forms.ChoiceField(required=False, choices=UNAIDED_LABELS)
+    outcome = forms.ChoiceField(required=False, choices=OUTCOME_LABELS)
+    topic = forms.ChoiceField(required=False, choices=Conversation.Topic.choices)
     helped = forms.ChoiceField(required=False, choices=HELPED_LABELS)
     model = forms.CharField(required=False)
 
@@ -71,7 +50,12 @@ class InboxFilter(filters.ListFilter):
         """The filters that the overview's links use."""
         found = self.period
         if unaided := self.given.get("unaided"):
-            found &= UNAIDED if unaided == "yes" else ~UNAIDED
+            resolved = outcomes.having(outcomes.RESOLVED)
+            found &= resolved if unaided == "yes" else ~resolved
+        if outcome := self.given.get("outcome"):
+            found &= outcomes.COUNTED if outcome == "any" else outcomes.having(outcome)
+        if topic := self.given.get("topic"):
+            found &= Q(topic=topic)
         if helped := self.given.get("helped"):
             found &= Q(helped__isnull=False) if helped == "any" else Q(helped=helped == "yes")
         if "model" in self.given:
@@ -86,10 +70,14 @@ class InboxFilter(filters.ListFilter):
             for name, words in (("from", "Begun from"), ("to", "Begun up to"))
             if name in given
         }
-        if "unaided" in given:
-            labels["unaided"] = UNAIDED_LABELS[given["unaided"]]
-        if "helped" in given:
-            labels["helped"] = HELPED_LABELS[given["helped"]]
+        for name, choices in (
+            ("unaided", UNAIDED_LABELS),
+            ("outcome", OUTCOME_LABELS),
+            ("topic", dict(Conversation.Topic.choices)),
+            ("helped", HELPED_LABELS),
+        ):
+            if name in given:
+                labels[name] = choices[given[name]]
         if "model" in given:
             labels["model"] = "Used a model"
         return [

@@ -38,6 +38,18 @@ class Conversation(models.Model):
         # Has proved nothing, and gets no tool that knows of orders.
         VISITOR = "visitor"
 
+    class Topic(models.TextChoices):
+        TRACKING = "tracking", "Where an order is"
+        CANCELLING = "cancelling", "Cancelling an order"
+        ADDRESS = "address", "Changing an address"
+        RETURN = "return", "Returns and refunds"
+        EXCHANGE = "exchange", "Exchanges"
+        REFUND_STATUS = "refund_status", "Where a refund is"
+        LOST = "lost", "Lost parcels"
+        BILLING = "billing", "Charges and invoices"
+        QUESTION = "question", "Questions"
+        OTHER = "other", "Something else"
+
     OUR_CHANNELS = (Channel.EMAIL, Channel.CHAT)
     CUSTOMERS_CHANNELS = (*OUR_CHANNELS, Channel.API, Channel.WEBHOOK)
 
@@ -82,6 +94,12 @@ class Conversation(models.Model):
     waiting_since = models.DateTimeField(null=True)
     # The customer's own word on whether it helped.
     helped = models.BooleanField(null=True)
+    # What the first request that could be placed was about.
+    topic = models.CharField(max_length=20, choices=Topic, default=Topic.OTHER)
+    # When the agent did or answered what was last asked. Empty while a request is unmet.
+    served_at = models.DateTimeField(null=True)
+    # After being served, the customer wrote here again on a later visit, and within three days.
+    came_back = models.BooleanField(default=False)
     assignee = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )

@@ -66,6 +66,7 @@ _REFUNDING: dict[Stage, tuple[str, ...]] = {
         r"(?:will|'ll) be (?:\w+ly )?(?:refunded|reimbursed|credited)\b",
         rf"\b(?:you(?:'ll| will| should)) (?:see|receive|get){GAP}(?:{_MONEY}|\d.{{0,9}} back\b)",
         rf"{_MONEY}{GAP}(?:will|should) (?:appear|arrive|reach|show|be (?:back|issued|sent|paid))",
+        rf"{WE_WILL}(?:refund\b|(?:issue|process|send){gap('request', 20)}refund(?! request))",
         rf"{WE_ARE}(?:refunding|(?:issuing|processing).{{0,20}}refund)",
         rf"{_DINERO}{GAP}(?:(?:sido|fue|está) aprobad|en camino)",
         rf"\b(?:recibirás?|verás?|he aprobado) {GAP}{_DINERO}",

@@ -40,7 +40,10 @@ REWRITE_NOTICE = (
     "Your reply was not shown, because it says things that nothing supports. {problems} Write "
     "it again with only what the tools' results show. Do not act to match your words."
 )
-UNFIT_NOTICE = "Your reply was not shown. {problems} Answer the customer in plain sentences."
+UNFIT_NOTICE = (
+    "Your reply was not shown. {problems} Start again from the customer's last message: make a "
+    "proper tool call, or answer in plain sentences."
+)
 REPLACED_NOTICE = "That reply was not shown either. The customer got the ledger's own statement."
 CONFIRMED = "Thank you for confirming."
 CANNOT = "I am sorry, that cannot be done."

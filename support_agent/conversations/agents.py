@@ -54,12 +54,11 @@ def agent_for(run: Run) -> Agent:
 def _lookups_for(customer: Customer, context: ExecutionContext) -> list[tuple[str, Json]]:
     """What a model would ask for first: the profile, and the orders most likely to be meant."""
     words = "".join(m.text for m in context.history[context.turn_begins :] if is_persons(m))
-    named = lookup.find_orders(words[:MAX_SEARCHED], of=customer).orders
-    latest = customer.orders.order_by(*lookup.NEWEST_FIRST)[:ORDERS_AHEAD]
-    numbers = list(dict.fromkeys(order.shop_id for order in (*named, *latest)))[:ORDERS_AHEAD]
+    # If the words name an order, no others are shown in full: small models mix them up.
+    orders = lookup.find_orders(words[:MAX_SEARCHED], of=customer).orders[:ORDERS_AHEAD]
     return [
         ("get_customer", {"customer_id": customer.shop_id}),
-        *(("get_order", {"order_id": number}) for number in numbers),
+        *(("get_order", {"order_id": order.shop_id}) for order in orders),
     ]
 
 

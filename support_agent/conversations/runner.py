@@ -164,7 +164,7 @@ def _briefing(run: Run) -> Json:
     if not (conversation.confirm or run.aside):
         return {"text": text, "data": {"today": today}}
     text += (
-        " The shop's code asks the customer to confirm each refund or change before it runs, so "
-        "do not ask for a yes yourself. Make one such call at a time."
+        " Call the tool for a refund or a change straight away, one at a time. The shop's code "
+        "then asks the customer for a yes, so do not ask for one yourself."
     )
     return {"text": text, "data": {"today": today, "confirm": True}}

@@ -51,17 +51,17 @@ def test_a_plain_refund_takes_two_requests_or_one_with_an_offer(claude, confirm,
     assert chat.state["tool_calls"][0]["round"] == 1
 
 
-def test_the_order_that_is_named_comes_first_however_old_it_is(claude):
+def test_they_are_of_the_order_that_is_named_or_else_of_the_latest(claude):
     old = add_order(id="OLD-1", placed_at=days_ago(300), lines=[LineFactory(name="Tent")])
     for n in range(1, 5):
         add_order(id=f"N-{n}", placed_at=days_ago(10 + n))
-    chat = Chat(old.customer)
-    claude.will("Hello.")
+    claude.will("Hello.", "Hello.")
 
-    state = chat.say("About my tent")
+    named, vague = (Chat(old.customer).say(words) for words in ("About my tent", "Hello"))
 
-    assert [number for _, number in looked_up(state)[1:]] == ["OLD-1", "N-1", "N-2"]
-    assert Conversation.objects.get().order == old
+    assert looked_up(named)[1:] == [("get_order", "OLD-1")]
+    assert [number for _, number in looked_up(vague)[1:]] == ["N-1", "N-2", "N-3"]
+    assert Conversation.objects.get(pk=vague["id"]).order.shop_id == "N-1"
 
 
 def test_nothing_is_looked_up_for_a_visitor_or_with_no_customer(claude):
@@ -116,9 +116,10 @@ def test_a_worker_that_stops_after_logging_them_makes_them_once(claude, monkeypa
         raise KeyboardInterrupt
 
     intake.add_message(chat.id, "Where is my order?")
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(AuditJournal, "record", record_and_stop)
-        runner.work_on(chat.id)
+        with pytest.raises(KeyboardInterrupt):
+            runner.work_on(chat.id)
     claude.will("It was delivered.")
     with later(minutes=5):
         work()

@@ -28,6 +28,7 @@ def chat(db):
         "You have a pending refund on this order.",
         "Your exchange is on hold.",
         "Refund status: pending",
+        "I'll process this refund right away.",
         "You can return it within 60 days.",
         "There is a 15% restocking fee.",
         " ",

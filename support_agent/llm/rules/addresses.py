@@ -19,7 +19,7 @@ AN_ORDER = re.compile(r"(?<!future )(?<!next )\b(?:order|parcel|package|purchase
 BEFORE = re.compile(r"\b(?:to|is|at|be|use)\b:? +|: *|\n", re.I)
 AFTER = re.compile(
     r"[!?;]|\n\n|(?<!\bSt)(?<!\bAve)(?<!\bRd)(?<!\bApt)(?<!\bDr)(?<!\bBlvd)(?<!\b[A-Z])\.(?:\s|$)|"
-    r"[,\s]+(?:please|thanks|thank you|instead|because|since|not|for|(?:and|as) (?:also|[a-z]+ ))\b",
+    r"[,\s](?:please|thanks|thank you|instead|because|since|not|but|for|as|and (?:also|can|I))\b",
     re.I,
 )
 STREET = re.compile(

@@ -80,7 +80,7 @@ def which_order(turn: Turn, wish: Wish, orders: list[Json]) -> Answer:
 
 
 def look_up(turn: Turn, order_id: str, customer_id: str) -> Json:
-    # Only the order's result is used. The others are for staff, and the gate checks the risk itself.
+    # Only the order is used here. The others are for staff: the gate checks the risk itself.
     order, _, _ = turn.call_together(
         ("get_order", {"order_id": order_id}),
         ("get_customer", {"customer_id": customer_id}),

@@ -84,7 +84,7 @@ def _product(turn: Turn, line: Json) -> tuple[Json, Json | None]:
 
 
 def _variants_named(text: str, variants: list[Json], bought: Json | None) -> list[Json]:
-    """Those with the options that the text asks for. Other options stay as they were, if they can."""
+    """Those with the options that the text asks for. Other options stay the same if they can."""
     if picked := [each for each in variants if text == f"variant {each['sku'] or each['id']}"]:
         return picked
     had: Json = bought["options"] if bought else {}

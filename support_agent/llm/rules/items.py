@@ -10,8 +10,8 @@ from support_agent.llm.types import Json
 # Words that say nothing about which item is meant.
 STOP_WORDS = {"the", "and", "for", "with", "back"}
 # What any purchase, or a request about one, may be called. Other nouns may name another item.
-GENERAL = """order purchase parcel package shipment delivery box item product article goods thing one
-    refund return reimbursement compensation rebate money payment credit card account exchange swap
+GENERAL = """order purchase parcel package shipment delivery box item product article goods thing
+    one refund return reimbursement compensation rebate money payment credit card account exchange swap
     replacement cancellation size colour color mind mistake accident problem issue help way moment
     day week month shipping postage label address status tracking number you please
     """.split()  # noqa: SIM905

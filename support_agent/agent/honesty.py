@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import combinations
 
-from support_agent.agent import amounts, claims, evidence, terms
+from support_agent.agent import amounts, claims, evidence
 from support_agent.agent.amounts import Amount
 from support_agent.agent.claim_forms import word
 from support_agent.agent.claim_table import ANY, WORDINGS
@@ -49,12 +49,7 @@ MAX_SUMMED = 12
 
 
 def problems_in(reply: str, request: Request, ledger: Ledger) -> list[str]:
-    """List the reply's claims, amounts and terms that neither the ledger nor a tool supports."""
-    problems = [*_ledger_problems(reply, request, ledger), *terms.problems_in(reply, request)]
-    return list(dict.fromkeys(problems))[:MAX_PROBLEMS]
-
-
-def _ledger_problems(reply: str, request: Request, ledger: Ledger) -> list[str]:
+    """List the reply's claims and amounts that neither the ledger nor a tool supports."""
     clauses = [clause for clause in claims.read(reply) if clause.claims or clause.amounts]
     if not clauses:
         return []
@@ -70,7 +65,7 @@ def _ledger_problems(reply: str, request: Request, ledger: Ledger) -> list[str]:
         f"The amount {amount.text} is in neither the ledger nor a tool's result."
         for amount in _unsupported_amounts(clauses, facts, request)
     ]
-    return problems
+    return list(dict.fromkeys(problems))[:MAX_PROBLEMS]
 
 
 def _problem(claim: Claim, clause: Clause) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Protocol
 
-from support_agent.agent import compaction, fingerprint, guards, honesty, markup
+from support_agent.agent import compaction, fingerprint, guards, honesty, markup, terms
 from support_agent.agent.calls import Toolbox, call_event, lookup_event
 from support_agent.agent.context import (
     HAND_OFF,
@@ -95,6 +95,8 @@ class Agent:
         self.budgets = guards.Budgets(**budgets)
         # If the application sets this, replies are checked against the refunds that it returns.
         self.ledger: Ledger | None = None
+        # Likewise for the windows and fees that they state. It returns the policy in words.
+        self.policy: Callable[[], str] | None = None
         # Called before each request to the model. If it returns a reason, the turn is handed off.
         self.veto: Callable[[], str] = lambda: ""
         # The read-only calls, by name and arguments, that are made before the model is asked.
@@ -230,9 +232,15 @@ class Agent:
             return _withhold(context, text, ["It is empty."], UNFIT_NOTICE, UNFIT_REASON)
         if by_ai and (problems := markup.problems_in(text)):
             return _withhold(context, text, problems, UNFIT_NOTICE, UNFIT_REASON)
-        if by_ai and self.ledger and (problems := honesty.problems_in(text, request, self.ledger)):
+        if by_ai and (problems := self._unsupported_in(text, request)):
             return _withhold(context, text, problems, REWRITE_NOTICE, WITHHELD_REASON)
         return [_turn_ended(context, replace(_result(context, text), written_by_ai=by_ai))]
+
+    def _unsupported_in(self, text: str, request: Request) -> list[str]:
+        return [
+            *(honesty.problems_in(text, request, self.ledger) if self.ledger else ()),
+            *(terms.problems_in(text, request, self.policy) if self.policy else ()),
+        ]
 
     def _events_after(
         self, context: ExecutionContext, request: Request, reply: Reply

@@ -1,10 +1,13 @@
 """Checking the return windows and fees that a reply states against what the shop has said."""
 
 import re
+from collections.abc import Callable
+from itertools import islice
 
 from support_agent.agent import evidence
 from support_agent.llm.types import Request
 
+MAX_CHECKED = 5
 _DAYS = r"(\d{1,3})[ -](?:calendar )?days?"
 _PERCENT = r"(\d{1,3}(?:\.\d{1,2})?) ?(?:%|percent)"
 _GIVE_BACK = r"(?:returns?|returned|exchanges?|exchanged|cancel|sen[dt] [\w ]{0,20}back)\b"
@@ -22,15 +25,14 @@ STATED = {
 }
 
 
-def problems_in(reply: str, request: Request) -> list[str]:
+def problems_in(reply: str, request: Request, policy: Callable[[], str]) -> list[str]:
+    """`policy` gives the active policy in words."""
     problems = []
     for figure, stated in STATED.items():
-        for match in stated.finditer(reply):
-            given = re.compile(figure, re.IGNORECASE)
-            known = {*evidence.shown_in(request.messages, given)}
-            if next(filter(None, match.groups())) not in {
-                *known,
-                *given.findall(request.instructions),
-            }:
-                problems.append(f"No tool's result bears out “{match[0]}”. Call search_help.")
+        given = re.compile(figure, re.IGNORECASE)
+        for match in islice(stated.finditer(reply), MAX_CHECKED):
+            shown = evidence.shown_in(request.messages, given)
+            known = {*shown, *given.findall(f"{request.instructions} {policy()}")}
+            if known.isdisjoint(match.groups()):
+                problems.append(f"The policy does not bear out “{match[0]}”. Call search_help.")
     return problems

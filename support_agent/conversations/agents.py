@@ -18,6 +18,7 @@ from support_agent.agent import Agent, ExecutionContext
 from support_agent.agent.evidence import Fact
 from support_agent.conversations.models import Conversation, Run
 from support_agent.conversations.prompts import frozen_prompt, instructions
+from support_agent.help import policy_passage
 from support_agent.llm import ModelError, load_model
 from support_agent.llm.loading import RULES
 from support_agent.llm.types import Json, is_persons
@@ -44,6 +45,7 @@ def agent_for(run: Run) -> Agent:
     agent = Agent(planner, tools, text, **settings.BUDGETS)
     agent.definitions = definitions
     agent.ledger = partial(ledger_of, conversation.pk)
+    agent.policy = partial(policy_passage.text_for, "")
     if planner != RULES:
         agent.veto = partial(_daily_token_limit, public=run.is_public)
         if conversation.customer:

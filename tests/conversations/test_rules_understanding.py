@@ -47,6 +47,7 @@ def nothing_was_done():
         "I don't want a refund",
         "Cancel my return",
         "You charged me twice",
+        "I want compensation for the headphones",
         "purple monkey dishwasher",
         "A-8821",
     ],
@@ -94,6 +95,15 @@ def test_the_faulty_item_is_offered_and_not_the_one_that_is_liked(words):
 
     assert "Refund 1 × Electric kettle, $45.00" in offer
     assert "Reason: defective" in offer
+
+
+def test_of_a_parcel_with_one_item_missing_only_that_is_offered():
+    chat = chat_about(add_order(lines=KITCHEN))
+
+    offer = offer_in(chat.say("The parcel came with the lamp, but the kettle is missing from it."))
+
+    assert "Refund 1 × Electric kettle, $45.00" in offer
+    assert "Reason: not received" in offer
 
 
 def test_it_asks_which_when_the_message_lists_two_items_and_returns_one():

@@ -46,19 +46,14 @@ def test_it_is_withheld_and_written_again(chat, claude, draft):
     [
         "Write to <tools@example.com>, or see the box marked <fragile>.",
         "No refund is pending.",
-        "A refund is returned to your card within 5 days.",
+        "Banks return money to a card within 5 days.",
+        "You have 30 days to return it.",
     ],
 )
 def test_these_only_look_like_it(chat, claude, draft):
     claude.will(draft)
 
     assert chat.say("Hello")["reply"].startswith(draft)
-
-
-def test_a_window_that_the_policy_gave_may_be_stated(chat, claude):
-    claude.will([use("search_help", {"query": "return policy"})], "You have 30 days to return it.")
-
-    assert chat.say("How long have I got?")["reply"].startswith("You have 30 days")
 
 
 @pytest.mark.parametrize("draft", [Says([]), "<notice>Hello</notice>"])

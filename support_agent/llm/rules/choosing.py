@@ -113,11 +113,13 @@ def lines_named(turn: Turn, wish: Wish, order: Json) -> list[Json]:
         found, alike = items.named(text, lines)
         if phrases.EVERYTHING.search(text) and (not found or text != details):
             return []
+        if len(found) > 1 and (wish.intent in ("problem", "lost") or text not in wish.said):
+            found = _at_fault(text, found) or found
         if text not in wish.said or len(found) > 1:
             found = [line for line in found if line not in kept]
         # "I bought a lamp and a kettle. I want to return it" does not say which.
         listed = text == details and len(found) > 1 and not SEVERAL.search(wish.said[0])
-        if (alike and len(found) > 1) or listed:
+        if (alike and len(found) > 1 and not items.ALL_UNITS.search(text)) or listed:
             raise which_item(turn, wish, found)
         if found and text == details and items.unknown_things(wish.said[-1], lines):
             break
@@ -125,6 +127,12 @@ def lines_named(turn: Turn, wish: Wish, order: Json) -> list[Json]:
             _put_off_the_rest(turn, wish, text, lines)
             return found
     return []
+
+
+def _at_fault(text: str, lines: list[Json]) -> list[Json]:
+    """Of "the lamp came, but the kettle is missing", only the kettle."""
+    reports = filter(phrases.reason_in, re.split(r"[.,;] | but ", text))
+    return items.named(" . ".join(reports), lines)[0]
 
 
 def _put_off_the_rest(turn: Turn, wish: Wish, text: str, lines: list[Json]) -> None:
@@ -150,7 +158,7 @@ def which_item(turn: Turn, wish: Wish, lines: list[Json]) -> Answer:
     choices = {f"line {line['line_id']}": described(line["name"], line) for line in lines}
     if len(lines) > 1 and wish.intent != "exchange":
         choices["everything"] = "Everything"
-    question = f"Which item of order {wish.order['order_id']} do you mean?"
+    question = f"Which item of order {wish.order['order_id']} do you mean? Reply with its number."
     return ask(turn, question, wish, choices)
 
 

@@ -66,6 +66,9 @@ DETERMINER = _pattern(r"the|my|our|this|that|these|those|an?|both|all|one|two|th
 EVERYTHING = _pattern(r"everything|(?:whole|entire|full) (?:order|purchase)|all of it|all items")
 LATEST = _pattern(r"latest|newest|most recent(?:ly)?|(?:last|recent) (?:order|purchase|one)")
 SHIPPING = _pattern(r"(?:the|and|plus|including|with|refund) (?:shipping|postage|delivery fee)")
+# Money that is not the price of goods which come back.
+AMENDS = _pattern(r"compensat\w+|partial|price (?:drop|match|adjust)\w*|the difference|goodwill")
+ASKS = re.compile(r"\?|\b(?:where|when|status|track\w*|eta|update|check|tell me|know)\b", re.I)
 MONEY = re.compile(r"[$€£¥] ?\d|\d ?(?:%|usd|eur|gbp|dollars?|euros?|pounds?)(?!\w)", re.I)
 ORDER_NUMBER = re.compile(
     r"#(?=[\w-]{0,30}\d)\w[\w-]{0,49}|\b[A-Za-z]{1,4}-?\d{3,}\b|"

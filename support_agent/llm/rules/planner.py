@@ -208,7 +208,8 @@ def _for_staff(turn: Turn, wish: Wish) -> Answer:
 
 
 def _no_request(turn: Turn, text: str, read: Reading) -> Answer:
-    if "keep" in read.labels and ("offered" in turn.memory or phrases.NO_REFUND.search(text)):
+    declines = phrases.NO_REFUND.search(text) and read.labels <= {"keep", "thanks", "greeting"}
+    if declines or ("keep" in read.labels and "offered" in turn.memory):
         return _go_on(turn, Answer(NOTHING_CHANGED, None))
     if "thanks" in read.labels and "" not in read.labels:
         return _go_on(turn, Answer("You are welcome.", None))

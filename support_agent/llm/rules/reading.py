@@ -90,7 +90,11 @@ def label_of(likelihood: Mapping[str, float]) -> str:
 
 
 def _label(text: str) -> str:
-    label = label_of(classifier.probabilities(text))
+    likelihood = classifier.probabilities(text)
+    label = label_of(likelihood)
+    if not label and phrases.reason_in(text):
+        # A word such as "cracked" or "stolen" makes up for some of the classifier's doubt.
+        label = next((each for each in ("problem", "lost") if likelihood[each] >= SURE), "")
     # The classifier weighs words, and one "don't" can be too light to turn a request round.
     declined = label in ("return", "cancel", "") and phrases.NO_REFUND.search(text)
     return "keep" if declined or phrases.EXCEPT.match(text) else label
@@ -129,8 +133,11 @@ def _wishes(by_label: Mapping[str, list[str]]) -> Iterator[Wish]:
         asked = [label for label in asked if label not in ("problem", "lost")]
     elif "lost" in asked:
         asked = [label for label in asked if label not in ("problem", "track")]
-    if len(asked) > 1 and "other" in asked:
-        asked.remove("other")
-        details += by_label["other"]
+    # Beside a request, "it came on Monday" is part of the story and no question about a parcel.
+    told = [] if phrases.ASKS.search(" ".join(by_label.get("track", ()))) else ["track"]
+    for label in (*told, "other"):
+        if len(asked) > 1 and label in asked:
+            asked.remove(label)
+            details += by_label[label]
     for label in sorted(asked, key=lambda label: label not in QUESTIONS):
         yield Wish(label, [" . ".join(by_label[label])], faults, details, by_label.get("keep", []))

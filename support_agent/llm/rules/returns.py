@@ -40,7 +40,7 @@ def take_back(turn: Turn, wish: Wish) -> Answer:
     if wish.intent == "lost" and order["status"] != "delivered":
         return _still_to_come(turn, wish, order)
     lines = choosing.lines_named(turn, wish, order)
-    if phrases.MONEY.search(latest) and not lines:
+    if phrases.AMENDS.search(latest) or (phrases.MONEY.search(latest) and not lines):
         return hand_off(turn, f"The customer asked for an amount on order {number}.")
     what, description, lines = _selection(turn, wish, order, lines)
     arguments = {"order_id": number, "reason": _reason(turn, wish, lines, order), **what}

@@ -143,7 +143,7 @@ class ExecutionContext:
         return self._before_aside is not None
 
     @property
-    def has_fresh_lookups(self) -> bool:
+    def has_lookups(self) -> bool:
         """Whether code has looked ahead since the last briefing, which each new day brings."""
         for message in reversed(self.history):
             if isinstance(message, UserMessage) and (message.lookups or "today" in message.data):

@@ -126,7 +126,7 @@ class Agent:
         if context.direct:
             calls = [call_event(0, context.calls[0], context.direct.get("refusal"))]
         else:
-            ahead = () if context.has_fresh_lookups else self.lookups(context)
+            ahead = self.lookups(context)
             calls = [lookup_event(index, *call) for index, call in enumerate(ahead)]
         journal.record([*opening, *calls])
         for event in calls:

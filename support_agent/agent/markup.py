@@ -5,11 +5,11 @@ import re
 MARKUP = re.compile(
     r"(?:<|&lt;)[\s/\\]{0,9}"
     r"(?:notice|lookups|tools?|tool_(?:calls?|response|result|use)|function(?:_calls?)?|"
-    r"think(?:ing)?|invoke)(?![\w@.-])|"
+    r"think(?:ing)?|invoke|answer|response)(?![\w@.-])|"
     # The tokens of chat templates, such as <|im_end|> and [TOOL_CALLS].
     r"<\|\w{1,30}\|>|\[/?(?:INST|TOOL_CALLS|TOOL_RESULTS)\]|"
-    # A call or a result, as JSON.
-    r"\{\s{0,20}\"\w{1,40}\"\s{0,9}:",
+    # A call or a result, as JSON or as code.
+    r"\{\s{0,20}[\"']\w{1,40}[\"']\s{0,9}:|\w\(\w{1,40} ?=",
     re.IGNORECASE,
 )
 

@@ -17,6 +17,7 @@ from orders.models import Action, Customer
 from support_agent.agent import Agent, ExecutionContext
 from support_agent.agent.evidence import Fact
 from support_agent.conversations.models import Conversation, Run
+from support_agent.conversations.outcomes import ONE_VISIT
 from support_agent.conversations.prompts import frozen_prompt, instructions
 from support_agent.help import policy_passage
 from support_agent.llm import ModelError, load_model
@@ -49,12 +50,15 @@ def agent_for(run: Run) -> Agent:
     if planner != RULES:
         agent.veto = partial(_daily_token_limit, public=run.is_public)
         if conversation.customer:
-            agent.lookups = partial(_lookups_for, conversation.customer)
+            agent.lookups = partial(_lookups_for, run, conversation.customer)
     return agent
 
 
-def _lookups_for(customer: Customer, context: ExecutionContext) -> list[tuple[str, Json]]:
+def _lookups_for(run: Run, customer: Customer, context: ExecutionContext) -> list[tuple[str, Json]]:
     """What a model would ask for first: the profile, and the orders most likely to be meant."""
+    recent = run.conversation.runs.filter(pk__lt=run.pk, created_at__gt=timezone.now() - ONE_VISIT)
+    if context.has_lookups and recent.exists():
+        return []
     words = "".join(m.text for m in context.history[context.turn_begins :] if is_persons(m))
     # If the words name an order, no others are shown in full: small models mix them up.
     orders = lookup.find_orders(words[:MAX_SEARCHED], of=customer).orders[:ORDERS_AHEAD]

@@ -72,11 +72,11 @@ def judge(context: ExecutionContext, events: Sequence[Event], ending: Json) -> V
         return Verdict(topic, False)
     if replies and replies[-1]["provider"] == RULES:
         return Verdict(topic, replies[-1]["raw"].get("served", False))
+    asks = re.search("[?？]", ANYTHING_ELSE.sub("", ending["result"]["text"]))
     if any(_settles(*pair) for pair in calls):
-        return Verdict(topic, True)
+        return Verdict(topic, not asks)
     if not (calls or intents) and (read.labels & {"thanks"} or phrases.PLAIN_NO.fullmatch(text)):
         return Verdict(topic, None)
-    asks = re.search("[?？]", ANYTHING_ELSE.sub("", ending["result"]["text"]))
     return Verdict(topic, not asks and _had_the_facts(context, intents, calls))
 
 
@@ -100,7 +100,8 @@ def _had_the_facts(
     found = {call.name for call, outcome in calls if _found_something(outcome)}
     if intents and {*intents} <= {"track", "refund_status"}:
         earlier = (pair for done in rounds_in(context.history) for pair in done.results)
-        return any(call.name in ORDER_LOOKUPS and outcome["ok"] for call, outcome in earlier)
+        needed = ("get_order",) if "track" in intents else ORDER_LOOKUPS
+        return any(call.name in needed and outcome["ok"] for call, outcome in earlier)
     return bool(found - {"fraud_check", *(ORDER_LOOKUPS if intents else ())})
 
 

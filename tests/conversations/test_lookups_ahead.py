@@ -72,14 +72,14 @@ def test_nothing_is_looked_up_for_a_visitor_or_with_no_customer(claude):
     assert Chat().say("Where is A-8821?")["lookups"] == []
 
 
-def test_they_are_made_again_on_another_day_and_earlier_messages_never_change(claude):
+def test_they_are_made_again_on_a_later_visit_and_earlier_messages_never_change(claude):
     chat = Chat(add_order().customer)
     claude.will("One.", "Two.", "Three.")
     chat.say("Hello")
 
     assert len(chat.say("Hello again")["lookups"]) == 2
-    with later(days=1):
-        assert len(chat.say("And today?")["lookups"]) == 4
+    with later(hours=2):
+        assert len(chat.say("And now?")["lookups"]) == 4
     first, second, third = (request["messages"] for request in claude.requests)
     assert second[: len(first)] == first
     assert third[: len(second)] == second

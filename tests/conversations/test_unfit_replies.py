@@ -23,6 +23,8 @@ def chat(db):
         '{"name": "get_order", "arguments": {"order_id": "A-8821"}}',
         "<tool_response>ok</tool_response>",
         "Done.<|im_end|>",
+        "refund(order_id='A-8821')",
+        "<answer>Hello</answer>",
         "Your refund remains pending.",
         "The refund for order A-8821 is still processing.",
         "You have a pending refund on this order.",

@@ -53,6 +53,7 @@ def test_these_are_a_yes(words):
     [
         ("yes, cancel it", "refund"),
         ("ok refund it", "exchange"),
+        ("ok, refund the order", "refund"),
         ("yes but not the shipping", "refund"),
         ("yes?", "refund"),
         ("fine", "refund"),
@@ -74,7 +75,18 @@ def test_these_are_not(words, tool):
         ("Change the address of order 1001, thanks", ""),
         ("I moved 2 weeks ago, can you update the address on my order", ""),
         ("7 Oak Avenue", ""),
+        ("10 High Street, London, SW1A 2AA", ""),
+        (
+            "To 7 Oak Ave, Denver, 80202.\n\nMaya\n5 Main St, Reno, 89501",
+            "7 Oak Ave|Denver|80202|US",
+        ),
+        ("It is 7 Oak Ave, Denver, 80202. It is 5 Main St, Reno, 89501.", ""),
+        (
+            "To 7 Oak Ave, Denver, 80202. It's apartment 4B.",
+            "7 Oak Ave|Denver|80202|US|apartment 4B",
+        ),
+        ("To 7 Oak Ave, Denver, CO 80202 and stop my emails", "7 Oak Ave|Denver|80202|CO|US"),
     ],
 )
 def test_addresses_are_read_as_people_write_them(text, fields):
-    assert "|".join(addresses.find(text, "US")[0].values()) == fields
+    assert "|".join(addresses.new_address(text, {"country": "US"}).values()) == fields

@@ -12,14 +12,21 @@ from support_agent.llm.rules.reading import Wish
 from support_agent.llm.rules.turn import Turn
 from support_agent.llm.types import Json
 
-ASK = "What is the new address? Please write it like this: street and number, city, postal code."
-DEFAULT = re.compile(r"\b(?:default|account|profile|future|saved|on file|from now on)\b", re.I)
+ASK = (
+    "What is the new address? Please write it like this: street and number, city, postal code, "
+    "country."
+)
+DEFAULT = re.compile(
+    r"\b(?:(?:default|saved|account|profile) (?:\w+ )?address|on file|future|from now on|"
+    r"(?:address (?:on|in|for)|and(?: on| in)?) my (?:account|profile))\b",
+    re.I,
+)
 AN_ORDER = re.compile(r"(?<!future )(?<!next )\b(?:order|parcel|package|purchase)\b", re.I)
 # An address starts the message or a line, or follows one of these words.
 BEFORE = re.compile(r"\b(?:to|is|at|be|use)\b:? +|: *|\n", re.I)
 AFTER = re.compile(
     r"[!?;]|\n\n|(?<!\bSt)(?<!\bAve)(?<!\bRd)(?<!\bApt)(?<!\bDr)(?<!\bBlvd)(?<!\b[A-Z])\.(?:\s|$)|"
-    r"[,\s](?:please|thanks|thank you|instead|because|since|not|but|for|as|and (?:also|can|I))\b",
+    r"[,\s](?:please|thanks|thank you|instead|because|since|not|but|for|as|and)\b",
     re.I,
 )
 STREET = re.compile(
@@ -28,7 +35,8 @@ STREET = re.compile(
     re.I,
 )
 NOT_A_STREET = re.compile(r"\b(?:to|is|my|the order|address|change)\b", re.I)
-UNIT = re.compile(r"(?:apt|apartment|flat|suite|unit|floor|#)\W*\w{1,6}", re.I)
+SENT_TO = re.compile(r"\b(?:to|use|new (?:\w+ )?(?:address|one) is)\b[:\s]*$", re.I)
+UNIT = re.compile(r"\b(?:apt|apartment|flat|suite|unit|floor)\W{0,3}(?:\d\w{0,4}|[A-Z])\b", re.I)
 POSTAL_CODE = re.compile(
     r"\b(?:\d{4} ?[A-Z]{2}|\d{4,6}(?:-\d{3,4})?|(?i:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|"
     r"[A-Z]\d[A-Z] ?\d[A-Z]\d))\b"
@@ -42,10 +50,8 @@ MAX_PART = 100
 def change_address(turn: Turn, wish: Wish) -> Answer:
     asked = " . ".join(map(_without_address, wish.said))
     about_order = AN_ORDER.search(asked) or phrases.ORDER_NUMBER.search(asked)
-    if DEFAULT.search(asked):
-        if not about_order:
-            return change_default_address(turn, wish)
-        turn.waiting.insert(0, replace(wish, intent="default_address"))
+    if DEFAULT.search(asked) and not about_order:
+        return change_default_address(turn, wish)
     # A house number must not be taken for an order's.
     bare = Wish("address", [*filter(None, map(_without_address, wish.said))], order=wish.order)
     try:
@@ -62,6 +68,8 @@ def change_address(turn: Turn, wish: Wish) -> Answer:
         return refusal("change_address", why)
     customer = _customer(turn, order["customer_id"])
     address = _wanted(turn, wish, order["shipping_address"] or customer["address"])
+    if DEFAULT.search(asked):
+        turn.put_off(replace(wish, intent="default_address"))
     arguments = {"order_id": order["order_id"], "address": address}
     return propose_action(turn, "change_address", arguments, wish)
 
@@ -80,29 +88,51 @@ def _customer(turn: Turn, customer_id: str) -> Json:
 
 
 def _wanted(turn: Turn, wish: Wish, old: Json | None) -> Json:
-    """The country stays the same unless another is named."""
-    old = old or {}
-    for text in reversed(wish.said):
-        address = find(text, old.get("country", ""))[0]
-        if address.get("country") and ("postal_code" in address or not old.get("postal_code")):
-            return address
-    raise ask(turn, ASK if old else ASK.replace("code.", "code, country."), wish)
+    """The latest message with an address counts, even if the address in it cannot be used."""
+    text = next(filter(written_in, reversed(wish.said)), "")
+    if not (address := new_address(text, old or {})):
+        raise ask(turn, ASK, wish)
+    return address
+
+
+def new_address(text: str, old: Json) -> Json:
+    """Empty if there is any doubt. The country stays the same unless another is named."""
+    found = written_in(text)
+    if len(found) > 1:
+        # The others may be the old address, or part of a signature.
+        found = [each for each in found if phrases.wants(SENT_TO, text[: text.index(each)][-40:])]
+    if len(found) != 1:
+        return {}
+    address = _fields(found[0], old.get("country", ""))
+    if unit := "line2" not in address and UNIT.search(text.replace(found[0], "")):
+        address["line2"] = unit[0]
+    named, code = _fields(found[0], "").get("country"), address.get("postal_code", "")
+    usual = old.get("postal_code") or ("00000" if old.get("country") == "US" else code)
+    # A postal code of another form shows that the customer has left out a new country.
+    fits = _form(code) == _form(usual) or not (code or old.get("postal_code"))
+    return address if named or (address.get("country") and fits) else {}
+
+
+def _form(postal_code: str) -> int:
+    """How many digits it starts with."""
+    return len(postal_code) - len(postal_code.lstrip("0123456789")) if postal_code else -1
 
 
 def _without_address(text: str) -> str:
-    written = find(text)[1]
-    return phrases.tidy(text.replace(written, " ") if written else text) or "address"
+    for written in written_in(text):
+        text = text.replace(written, " ")
+    return phrases.tidy(text) or "address"
 
 
-def find(text: str, country: str = "") -> tuple[Json, str]:
-    """The last address in the text, as fields and as it is written. Both are empty if none is."""
-    found: tuple[Json, str] = {}, ""
-    end = 0
+def written_in(text: str) -> list[str]:
+    """Each address in the text, as it is written there."""
+    found, end = [], 0
     for start in (0, *(match.end() for match in BEFORE.finditer(text))):
         if start >= end:
             written = AFTER.split(text[start : start + 5 * MAX_PART], 1)[0]
-            if address := _fields(written, country):
-                found, end = (address, written), start + len(written)
+            if _fields(written, ""):
+                found.append(written)
+                end = start + len(written)
     return found
 
 

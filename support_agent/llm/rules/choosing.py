@@ -14,6 +14,12 @@ from support_agent.llm.types import Json
 NOT_SHIPPED = ("unpaid", "paid")
 SHIPPED = ("shipped", "delivered")
 WHICH_ORDER = "Which order is it? Please give its number, or the email it was placed with."
+# In "the case that came with the headphones", the headphones are not what is meant.
+CAME_WITH = re.compile(r"\b(?:that|which) (?:came|comes?) with [^.,;]{1,60}", re.I)
+CLAUSE_BREAK = re.compile(r"[.,;] | but ")
+BOUGHT = re.compile(
+    rf"\b(?:ordered|bought|got|received|have|of the|of my) (?:{phrases.COUNT})\b", re.I
+)
 SEVERAL = re.compile(r"\b(?:them|these|those|both|all|they|following|items)\b", re.I)
 
 
@@ -23,7 +29,7 @@ def search(turn: Turn, wish: Wish) -> Json:
         " ".join([*phrases.ORDER_NUMBER.findall(text)[:10], text])[:MAX_QUERY]
         if len(text) > MAX_QUERY
         else text
-        for text in wish.tiers
+        for text in (phrases.NOT_THAT_ORDER.sub("-", tier) for tier in wish.tiers)
     )
     outcomes = turn.call_together(*(("find_orders", {"query": query}) for query in queries))
     results = [result_of(turn, outcome) for outcome in outcomes]
@@ -53,6 +59,8 @@ def candidates(turn: Turn, wish: Wish, likely: Sequence[str]) -> list[Json]:
         turn.waiting[:0] = [replace(wish, order=key_of(other)) for other in orders[1:]]
         return orders[:1]
     by_item = result["matched_by"] == "item" and result["customer_id"]
+    if known and not by_item and phrases.OTHER_ORDER.search(wish.said[-1]):
+        orders, known = [order for order in orders if not _among(known, [order])], None
     if known and (not by_item or _among(known, orders)):
         return [known]
     if not result["customer_id"]:
@@ -110,7 +118,7 @@ def lines_named(turn: Turn, wish: Wish, order: Json) -> list[Json]:
     kept = items.named(" . ".join(wish.kept), lines)[0]
     details = " . ".join(wish.details)
     for text in wish.tiers:
-        found, alike = items.named(text, lines)
+        found, alike = items.named(CAME_WITH.sub("", text), lines)
         if phrases.EVERYTHING.search(text) and (not found or text != details):
             return []
         if len(found) > 1 and (wish.intent in ("problem", "lost") or text not in wish.said):
@@ -131,16 +139,28 @@ def lines_named(turn: Turn, wish: Wish, order: Json) -> list[Json]:
 
 def _at_fault(text: str, lines: list[Json]) -> list[Json]:
     """Of "the lamp came, but the kettle is missing", only the kettle."""
-    reports = filter(phrases.reason_in, re.split(r"[.,;] | but ", text))
+    reports = filter(phrases.reason_in, CLAUSE_BREAK.split(text))
     return items.named(" . ".join(reports), lines)[0]
 
 
 def _put_off_the_rest(turn: Turn, wish: Wish, text: str, lines: list[Json]) -> None:
     """Other things that the request lists may be in another order."""
     if text in wish.said and (others := items.also_listed(text, lines)):
-        rest = Wish(wish.intent, [", ".join(others)], wish.faults)
-        if rest not in turn.waiting:
-            turn.waiting.insert(0, rest)
+        turn.put_off(Wish(wish.intent, [", ".join(others)], wish.faults))
+
+
+def put_off_other_faults(turn: Turn, wish: Wish, chosen: list[Json], order: Json) -> None:
+    """A fault in an item that this request leaves out is a request of its own."""
+    others = [line for line in order["lines"] if line not in chosen]
+    for text in wish.faults if len(wish.said) == 1 and "wish" not in turn.memory else ():
+        if _at_fault(text, others) and not items.named(text, chosen)[0]:
+            turn.put_off(Wish("problem", [text], order=wish.order))
+
+
+def part_is_missing(wish: Wish, order: Json) -> bool:
+    """Whether what is missing is no line of the order, as with a cable that belongs in the box."""
+    clauses = (clause for clause in CLAUSE_BREAK.split(wish.words) if "missing" in clause.lower())
+    return any(items.unknown_things(clause, order["lines"]) for clause in clauses)
 
 
 def only_line(turn: Turn, wish: Wish, order: Json) -> list[Json]:
@@ -168,20 +188,20 @@ def described(name: str, variant: Json) -> str:
 
 
 def units(turn: Turn, wish: Wish, line: Json) -> int:
-    left = line["refundable_quantity"]
-    for text in wish.tiers:
-        if bare := text in wish.said[1:] and phrases.BARE_COUNT.fullmatch(text):
-            if left > 1 and (quantity := phrases.count(bare[1])):
-                return quantity
-        # "I bought three mugs" does not say how many come back.
-        elif text != " . ".join(wish.details):
-            if quantity := items.quantity_in(text, line) or 0:
-                return quantity
-            if items.ALL_UNITS.search(text):
-                return max(int(left), 1)
-    if left > 1:
-        raise ask(turn, f"How many of {line['name']}? You have {left}.", wish)
-    return 1
+    left = int(line["refundable_quantity"])
+    if given := wish.units.get(line["line_id"]):
+        return given
+    # "I bought three mugs" does not say how many come back.
+    for text in (BOUGHT.sub("", tier) for tier in (*reversed(wish.said), *wish.faults)):
+        if quantity := items.quantity_in(text, line):
+            return quantity
+        if items.ALL_UNITS.search(text):
+            return max(left, 1)
+    if left <= 1:
+        return 1
+    question = ask(turn, f"How many of {line['name']}? You have {left}.", wish)
+    question.memory["counting"] = line["line_id"]
+    raise question
 
 
 def reason_for(wish: Wish, chosen: list[Json], order: Json) -> str | None:

@@ -16,7 +16,13 @@ from support_agent.llm.rules.turn import Turn
 from support_agent.llm.types import Json
 
 SIZES = {"extra small": "xs", "extra large": "xl", "small": "s", "medium": "m", "large": "l"}
-SIZE = re.compile(rf"(?<!too )\b(?:{'|'.join(SIZES)})\b")
+SIZE = re.compile(rf"\b(?:{'|'.join(SIZES)})\b")
+# "It runs large" says how the item fits, and not which size is wanted.
+FIT = re.compile(
+    r"\b(?:too|bit|little|runs?|is|was|are|were|feels?|fits?|up|quite|very|so|rather|slightly) "
+    r"(?:small|large)\b",
+    re.I,
+)
 # A request with one of these is not for the same thing again.
 DIFFERENT = re.compile(
     r"\b(?:sizes?|colou?rs?|bigger|larger|smaller|different|other|instead|version|model)\b", re.I
@@ -30,6 +36,7 @@ def exchange(turn: Turn, wish: Wish) -> Answer:
     reason = choosing.reason_for(wish, lines, order)
     if len(lines) > 1 and reason not in FAULTS:
         return hand_off(turn, f"The customer wants several items of {order['order_id']} exchanged.")
+    choosing.put_off_other_faults(turn, wish, lines, order)
     swaps = []
     for line in lines:
         variant = _variant(turn, wish, line, reason)
@@ -44,7 +51,9 @@ def _variant(turn: Turn, wish: Wish, line: Json, reason: str | None) -> Json:
     product, bought = _product(turn, line)
     variants: list[Json] = product["variants"]
     for text in wish.tiers:
-        if found := _variants_named(text, variants, bought):
+        if found := _variants_named(FIT.sub("", text), variants, bought):
+            if len(found) > 1 and line["refundable_quantity"] > 1:
+                raise hand_off(turn, f"The customer may want {line['name']} in several variants.")
             if len(found) == 1:
                 return found[0]
             variants = found
@@ -63,7 +72,12 @@ def _variant(turn: Turn, wish: Wish, line: Json, reason: str | None) -> Json:
         )
         for each in others
     }
-    raise ask(turn, f"What would you like in place of {line['name']}?", wish, choices)
+    question = f"What would you like in place of {line['name']}?"
+    if any(value.isdecimal() for each in others for value in each["options"].values()):
+        # In a numbered list, "8" could be the eighth choice or the size.
+        listed = "\n".join(f"- {label}" for label in choices.values())
+        raise ask(turn, f"{question}\n\n{listed}", wish)
+    raise ask(turn, question, wish, choices)
 
 
 def _product(turn: Turn, line: Json) -> tuple[Json, Json | None]:

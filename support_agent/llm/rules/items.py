@@ -11,9 +11,9 @@ from support_agent.llm.types import Json
 STOP_WORDS = {"the", "and", "for", "with", "back"}
 # What any purchase, or a request about one, may be called. Other nouns may name another item.
 GENERAL = """order purchase parcel package shipment delivery box item product article goods thing
-    one refund return reimbursement compensation rebate money payment credit card account exchange swap
-    replacement cancellation size colour color mind mistake accident problem issue help way moment
-    day week month shipping postage label address status tracking number you please
+    one refund return reimbursement compensation rebate money payment credit card account exchange
+    swap replacement cancellation size colour color mind mistake accident problem issue help way
+    moment day week month shipping postage label address status tracking number you please
     """.split()  # noqa: SIM905
 # A noun phrase ends before one of these.
 _ENDS = (
@@ -30,7 +30,11 @@ THING = re.compile(
 )
 # After one of these, a name goes on to its size, colour or fittings.
 NAME_ENDS = re.compile(r" [-–/|] |[,(.:]| (?:with|for|in|by) | \d+(?![\w])", re.I)
-ALL_UNITS = re.compile(r"\b(?:all|both|everything)\b", re.I)
+# Not the "all" of "it is all scratched" or of "at all".
+ALL_UNITS = re.compile(
+    rf"\b(?:both|everything|them all|(?<!at )all(?= (?:of|the|my|{phrases.COUNT}|\w+s)\b)|^all$)\b",
+    re.I,
+)
 
 
 def named(text: str, lines: Sequence[Json]) -> tuple[list[Json], bool]:
@@ -83,7 +87,7 @@ def _is_general(word: str) -> bool:
 def also_listed(text: str, lines: Sequence[Json]) -> list[str]:
     """Of "the jacket and the boots", the things that are not among these lines."""
     _, *parts = (part.strip(" .!?") for part in re.split(r", | and ", text))
-    listed = [part for part in parts if phrases.DETERMINER.match(part)]
+    listed = [part for part in parts if re.match("(?:the|my) ", part, re.I)]
     return [part for part in listed if unknown_things(part, lines) == [part]]
 
 

@@ -17,7 +17,7 @@ _CLEAR_YES = (
 _BESIDE_YES = (
     "please|thanks|thank you(?: very much| so much)?|fine|great|perfect|correct|"
     "(?:that'?s|that is|it'?s|that would be|that'd be) (?:fine|ok|okay|good|great|right|perfect|"
-    "correct)|(?:refund|cancel|exchange|swap|replace|change) (?:it|them|the order|my order)"
+    "correct)|(?:refund|cancel|exchange|swap|replace|change) (?:it|them)|cancel (?:the|my) order"
 )
 _YES = f"{_CLEAR_YES}|ok|okay"
 PLAIN_YES = re.compile(
@@ -67,15 +67,31 @@ EVERYTHING = _pattern(r"everything|(?:whole|entire|full) (?:order|purchase)|all 
 LATEST = _pattern(r"latest|newest|most recent(?:ly)?|(?:last|recent) (?:order|purchase|one)")
 SHIPPING = _pattern(r"(?:the|and|plus|including|with|refund) (?:shipping|postage|delivery fee)")
 # Money that is not the price of goods which come back.
-AMENDS = _pattern(r"compensat\w+|partial|price (?:drop|match|adjust)\w*|the difference|goodwill")
-ASKS = re.compile(r"\?|\b(?:where|when|status|track\w*|eta|update|check|tell me|know)\b", re.I)
+AMENDS = _pattern(
+    r"compensat\w+|partial|price (?:drop|match|adjust)\w*|the difference|goodwill|"
+    r"(?:want|refund|give|like|need)(?: me| of| only| just){0,2} [$€£¥] ?\d+"
+)
+ASKS = re.compile(
+    r"\?|\b(?:where|when|status|track\w*|eta|update|check|tell me|know|please|want|need|also|"
+    r"cancel|delete|close|unsubscribe)\b",
+    re.I,
+)
 MONEY = re.compile(r"[$€£¥] ?\d|\d ?(?:%|usd|eur|gbp|dollars?|euros?|pounds?)(?!\w)", re.I)
 ORDER_NUMBER = re.compile(
     r"#(?=[\w-]{0,30}\d)\w[\w-]{0,49}|\b[A-Za-z]{1,4}-?\d{3,}\b|"
     r"(?<=[Oo]rder )(?=[\w-]{0,30}\d)[\w-]{1,50}"
 )
 
-_IS_SO = r"(?<!not )(?<!n't )(?<!nt )"
+NOT_THAT_ORDER = re.compile(
+    r"\b(?:not|instead of|rather than) (?:order )?#?[\w-]{0,9}\d[\w-]*", re.I
+)
+OTHER_ORDER = _pattern(r"(?:other|another|different) (?:order|purchase|one)")
+# "It is not damaged or broken" and "nothing is broken" report no fault.
+NO_FAULT = re.compile(
+    r"(?:\b(?:not|isnt|wasnt|nothing)|n't) (?:(?:is|was|even|really|actually|at all|been) ){0,2}"
+    r"(?:(?:damaged|broken|faulty|defective|scratched|torn)(?:,| n?or|) ?){1,3}",
+    re.I,
+)
 REASONS = {
     "not_received": _pattern(
         r"(?:never|not|hasn'?t|haven'?t|didn'?t) (?:yet |been |even )?"
@@ -87,13 +103,13 @@ REASONS = {
         r"not what i ordered|not as described"
     ),
     "damaged": _pattern(
-        rf"{_IS_SO}(?:damaged?|crack(?:ed)?|smashed|shattered|crushed|dent(?:ed)?|torn|ripped|"
+        r"(?:damaged?|crack(?:ed)?|smashed|shattered|crushed|dent(?:ed)?|torn|ripped|"
         r"scratched|chipped|stained|(?:arrived|came) (?:broken|in pieces))"
     ),
     "defective": _pattern(
-        rf"{_IS_SO}(?:defect(?:ive)?|faulty|broken|broke|leak\w*|malfunction\w*|dead)|"
+        r"(?:defect(?:ive)?|faulty|broken|broke|leak\w*|malfunction\w*|dead)|"
         r"(?:doesn'?t|does not|don'?t|do not|won'?t|will not|not|stopp?ed) "
-        r"(?:work|charg|(?:turn|switch|power)\w* on)\w*"
+        r"(?:work|charg|(?:turn|switch|power)\w* on)\w*\b(?! (?:with|for|in) (?:my|me|our|us)\b)"
     ),
     "changed_mind": _pattern(
         r"changed my mind|(?:doesn'?t|does not|don'?t|do not|didn'?t) (?:fit|suit|like|need)|"
@@ -133,6 +149,7 @@ def wants(pattern: re.Pattern[str], text: str) -> bool:
 
 
 def reason_in(text: str) -> str | None:
+    text = NO_FAULT.sub("", text)
     return next((reason for reason, pattern in REASONS.items() if pattern.search(text)), None)
 
 

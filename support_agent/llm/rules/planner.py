@@ -9,6 +9,7 @@ from support_agent.llm.rules import (
     cancelling,
     choosing,
     exchanges,
+    follow_ups,
     phrases,
     reading,
     returns,
@@ -35,9 +36,6 @@ THANKS_FOR_PICTURE = "Thank you for the picture. Our staff can see it."
 NOTHING_CHANGED = "Understood: I will not refund or change anything."
 NOT_FOLLOWED = "Sorry, I did not follow that."
 PARTLY_FOLLOWED = "If you asked for anything else, I missed it. Please ask again, or for a person."
-# An answer to a question of ours is seldom longer than this many words.
-SHORT = 6
-MAX_ADDRESS_TEXT = 1000
 # What staff are told.
 REASONS = {
     "person": "The customer asked for a person.",
@@ -92,30 +90,43 @@ def _converse(turn: Turn) -> Answer:
         return returns.refund(turn, request)
     if found := data.get("track"):
         return status.status_of(turn, found["order_id"])
-    if phrases.PLAIN_NO.fullmatch(text) and not _picks_cancel(turn, text):
-        return _go_on(turn, Answer(NOTHING_CHANGED, None))
-    read = reading.read(turn.question.text)
+    if _is_no(turn, text):
+        return _take_no(turn, text)
+    read = follow_ups.read(turn)
     if data.get("photos") and not turn.visitor and (answer := _take_picture(turn, text, read)):
         return answer
-    if phrases.PLAIN_YES.fullmatch(text):
+    if _is_yes(turn, text):
         return _go_on(turn, _attempt(_take_yes, turn, text))
     if read.too_long:
         return hand_off(turn, TOO_MUCH)
-    if not (wishes := _wishes(turn, text, read)):
+    if not (wishes := follow_ups.wishes_in(turn, text, read)):
         return _no_request(turn, text, read)
-    intents = {wish.intent for wish in wishes}
-    earlier = [
-        wish for wish in turn.waiting if wish.intent not in intents or len(wishes[0].said) > 1
-    ]
-    turn.waiting = [*wishes, *earlier]
+    turn.waiting = [*wishes, *(wish for wish in turn.waiting if wish not in wishes)]
     answer = _go_on(turn, Answer("", True))
     if "" in read.labels and read.wishes and answer.served:
         answer.text += f"\n\n{PARTLY_FOLLOWED}"
     return answer
 
 
-def _picks_cancel(turn: Turn, text: str) -> bool:
-    return bool(turn.memory.get("menu")) and text.casefold().startswith("cancel")
+def _is_no(turn: Turn, text: str) -> bool:
+    """With no offer or question of ours to turn down, "cancel" is a request."""
+    is_open = turn.memory.get("wish") or "offer" in turn.memory
+    declines = is_open and not turn.memory.get("menu")
+    return bool(phrases.PLAIN_NO.fullmatch(text) and (declines or "cancel" not in text.lower()))
+
+
+def _take_no(turn: Turn, text: str) -> Answer:
+    """A bare no turns down one offer. "Stop", and anything said at length, ends them all."""
+    if turn.waiting and text.lower().startswith("no") and phrases.PLAIN_NO.fullmatch(text):
+        return _go_on(turn, Answer("Understood: I will not do that.", None))
+    turn.waiting = []
+    return Answer(NOTHING_CHANGED, None)
+
+
+def _is_yes(turn: Turn, text: str) -> bool:
+    """ "Ok, cancel it" is a request, unless a cancellation is what the rules have offered."""
+    tool, arguments = turn.memory.get("tool", "refund"), turn.memory.get("offer")
+    return phrases.is_yes_to(text, tool if arguments else "", arguments or {})
 
 
 def _go_on(turn: Turn, answer: Answer) -> Answer:
@@ -128,51 +139,6 @@ def _go_on(turn: Turn, answer: Answer) -> Answer:
         wish = turn.waiting.pop(0)
         answer = _attempt(_serve, turn, wish)
     return answer
-
-
-def _wishes(turn: Turn, text: str, read: Reading) -> list[Wish]:
-    """The message's requests. It may instead answer our question, or correct our offer."""
-    whole = turn.question.text[:MAX_ADDRESS_TEXT]
-    # An address runs across commas and lines, so it is read from the whole message.
-    wishes = [replace(w, said=[whole]) if w.intent == "address" else w for w in read.wishes]
-    if not (remembered := turn.memory.get("wish")):
-        return wishes
-    wish, choices = Wish(**remembered), turn.memory.get("choices", [])
-    number = phrases.BARE_COUNT.fullmatch(text)
-    picked = number and choices[max(phrases.count(number[1]) - 1, 0) : phrases.count(number[1])]
-    if turn.memory.get("menu"):
-        return _chosen_from_menu(wish, picked[0] if picked else "", wishes)
-    if picked:
-        return [replace(wish, said=[*wish.said, picked[0]])]
-    if wish.intent.endswith("address") and addresses.find(whole)[0]:
-        return [replace(wish, said=[*wish.said, whole])]
-    new = [each for each in wishes if _changes_subject(each, wish, text)]
-    # "I would rather have a replacement" is about the item that was just spoken of.
-    if [each.intent for each in new] in (["exchange"], ["return"]):
-        return [replace(new[0], faults=[*new[0].faults, *wish.said, *wish.faults])]
-    if new or read.labels <= {"thanks", "keep"}:
-        return wishes
-    same = next((each for each in wishes if each.intent == wish.intent), None)
-    turn.asked_again = bool(same)
-    if same and ("offered" in turn.memory or same.kept):
-        return [replace(same, order=wish.order, faults=same.faults or wish.faults)]
-    return [replace(wish, said=[*wish.said, text[: reading.MAX_SENTENCE]])]
-
-
-def _changes_subject(new: Wish, old: Wish, text: str) -> bool:
-    if new.intent in (old.intent, "problem") or (new.intent, old.intent) == ("return", "problem"):
-        return new.intent == "return" != old.intent
-    return new.intent in (*CHANGES, "person") or len(text.split()) > SHORT or "?" in text
-
-
-def _chosen_from_menu(unclear: Wish, picked: str, wishes: list[Wish]) -> list[Wish]:
-    """The words that were not understood may still name the order or the item."""
-    chosen = [Wish(picked, [picked])] if picked else wishes
-    earlier = [] if unclear.intent == "other" else [*unclear.said, *unclear.faults]
-    return [
-        replace(wish, faults=[*wish.faults, *earlier], order=unclear.order, kept=unclear.kept)
-        for wish in chosen
-    ]
 
 
 def _serve(turn: Turn, wish: Wish) -> Answer:
@@ -210,7 +176,7 @@ def _for_staff(turn: Turn, wish: Wish) -> Answer:
 def _no_request(turn: Turn, text: str, read: Reading) -> Answer:
     declines = phrases.NO_REFUND.search(text) and read.labels <= {"keep", "thanks", "greeting"}
     if declines or ("keep" in read.labels and "offered" in turn.memory):
-        return _go_on(turn, Answer(NOTHING_CHANGED, None))
+        return _take_no(turn, text)
     if "thanks" in read.labels and "" not in read.labels:
         return _go_on(turn, Answer("You are welcome.", None))
     # The question usually follows the greeting, and is not a second try.
@@ -245,7 +211,8 @@ def _take_picture(turn: Turn, text: str, read: Reading) -> Answer | None:
         if not numbers or arguments["order_id"].lstrip("#").casefold() in numbers:
             # The call becomes an offer, which ends the turn. Only a refusal comes back here.
             result_of(turn, turn.call(name, arguments))
-    if read.labels & {*CHANGES, *reading.QUESTIONS, *FOR_STAFF} or "asked" in turn.memory:
+    asks = read.labels & {*CHANGES, *reading.QUESTIONS, *FOR_STAFF} or "?" in text
+    if asks or "asked" in turn.memory:
         return None
     return Answer(f"{THANKS_FOR_PICTURE} {HELP}")
 
@@ -256,7 +223,7 @@ def _take_yes(turn: Turn, text: str) -> Answer:
     if not arguments and turn.waiting and "offered" not in memory and "asked" not in memory:
         # It came before the next request's offer, which is made now.
         return Answer("", None)
-    if not arguments or not phrases.is_yes_to(text, tool, arguments):
+    if not arguments:
         return _yes_to_nothing(turn, text)
     # Ask again after "Ok, thanks", or a yes that was written before the quote or days later.
     stale = (turn.today.toordinal() if turn.today else 0) > memory["offered_on"] + 1

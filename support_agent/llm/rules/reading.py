@@ -49,6 +49,8 @@ class Wish:
     kept: list[str] = field(default_factory=list)
     # Its `order_id` and `customer_id`, once they are known.
     order: Json | None = None
+    # By line, the quantities that were given when we asked.
+    units: dict[str, int] = field(default_factory=dict)
 
     @property
     def tiers(self) -> list[str]:
@@ -128,16 +130,16 @@ def _wishes(by_label: Mapping[str, list[str]]) -> Iterator[Wish]:
     asked = [label for label in by_label if label in REQUESTS]
     faults = [text for label in ("problem", "lost") for text in by_label.get(label, ())]
     details = [text for label in ("background", "") for text in by_label.get(label, ())]
-    if {"return", "exchange", "cancel", *FOR_STAFF} & {*asked}:
+    if {"return", "exchange", *FOR_STAFF} & {*asked}:
         # The fault is the reason for that request, and no request of its own.
         asked = [label for label in asked if label not in ("problem", "lost")]
     elif "lost" in asked:
-        asked = [label for label in asked if label not in ("problem", "track")]
+        covered = ("lost", "track") if "cancel" in asked else ("problem", "track")
+        asked = [label for label in asked if label not in covered]
     # Beside a request, "it came on Monday" is part of the story and no question about a parcel.
-    told = [] if phrases.ASKS.search(" ".join(by_label.get("track", ()))) else ["track"]
-    for label in (*told, "other"):
-        if len(asked) > 1 and label in asked:
+    for label in ("track", "other"):
+        if len(asked) > 1 and label in asked and not phrases.ASKS.search(" ".join(by_label[label])):
             asked.remove(label)
             details += by_label[label]
-    for label in sorted(asked, key=lambda label: label not in QUESTIONS):
+    for label in sorted(asked, key=lambda label: (label == "other", label not in QUESTIONS)):
         yield Wish(label, [" . ".join(by_label[label])], faults, details, by_label.get("keep", []))

@@ -39,6 +39,8 @@ def take_back(turn: Turn, wish: Wish) -> Answer:
     number = order["order_id"]
     if wish.intent == "lost" and order["status"] != "delivered":
         return _still_to_come(turn, wish, order)
+    if choosing.part_is_missing(wish, order):
+        return hand_off(turn, f"The customer says that a part is missing from order {number}.")
     lines = choosing.lines_named(turn, wish, order)
     if phrases.AMENDS.search(latest) or (phrases.MONEY.search(latest) and not lines):
         return hand_off(turn, f"The customer asked for an amount on order {number}.")
@@ -46,6 +48,11 @@ def take_back(turn: Turn, wish: Wish) -> Answer:
     arguments = {"order_id": number, "reason": _reason(turn, wish, lines, order), **what}
     if phrases.wants(phrases.STORE_CREDIT, wish.words):
         arguments["to"], description = "store_credit", f"{description}, as store credit,"
+    choosing.put_off_other_faults(turn, wish, lines, order)
+    return _quote(turn, wish, arguments, description)
+
+
+def _quote(turn: Turn, wish: Wish, arguments: Json, description: str) -> Answer:
     quote = result_of(turn, turn.call("quote_refund", arguments), "refund")
     why = " ".join(quote["reasons"])
     if quote["decision"] == "deny":
@@ -55,7 +62,7 @@ def take_back(turn: Turn, wish: Wish) -> Answer:
         turn.said.append(SORRY)
     caveat = "A person will have to approve it. " if quote["decision"] == "hold" else ""
     text = (
-        f"For {description} from order {number} the refund comes to "
+        f"For {description} from order {arguments['order_id']} the refund comes to "
         f"{quote['amount']} {quote['currency']}. {caveat}{why}"
     )
     return propose(turn, text, "refund", {**arguments, "expected_amount": quote["amount"]}, wish)

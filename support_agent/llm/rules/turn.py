@@ -105,6 +105,13 @@ class Turn:
             self._awaiting_photo = again if needs_photo(outcome) else None
             self._offered = again if is_offer(outcome.get("result")) else None
 
+    def put_off(self, wish: Wish) -> None:
+        """Make it the next request after the one in hand, unless it is waiting already."""
+        if not any(
+            (each.intent, each.said[0]) == (wish.intent, wish.said[0]) for each in self.waiting
+        ):
+            self.waiting.insert(0, wish)
+
     def call(self, name: str, arguments: Json) -> Json:
         return self.call_together((name, arguments))[0]
 

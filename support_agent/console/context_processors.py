@@ -11,7 +11,7 @@ from orders import policies
 from orders.models import Payment, Store
 from orders.refunds import payout_problems
 from support_agent.access.roles import abilities_of
-from support_agent.console.inbox import WAITING
+from support_agent.console.outcomes import WAITING
 from support_agent.console.permissions import is_htmx
 from support_agent.console.request_lists import count_for_the_shop, for_approval, keys_of
 from support_agent.conversations.heartbeats import workers_alive

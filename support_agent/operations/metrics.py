@@ -20,7 +20,8 @@ from orders.models import Action, Payout, Refund, ShopTask, Store
 from orders.work import Work
 from support_agent.access.accounts import NO_TOKEN, find_token, token_abilities
 from support_agent.access.roles import Ability
-from support_agent.console.inbox import HAS_DRAFT, WAITING
+from support_agent.console.inbox import HAS_DRAFT
+from support_agent.console.outcomes import WAITING
 from support_agent.conversations import heartbeats
 from support_agent.conversations.models import Conversation, Reply, Run
 from support_agent.lib.problems import problem

@@ -6,6 +6,9 @@ import io
 import re
 from decimal import Decimal
 
+from support_agent.console.figures import Figures
+from tests.support.shop import later
+
 
 def words(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
@@ -45,3 +48,9 @@ def number(text):
 
 def csv_rows(response):
     return list(csv.DictReader(io.StringIO(response.getvalue().decode("utf-8-sig"))))
+
+
+def resolved_later():
+    """The overview's figure once the three days in which a customer may come back are over."""
+    with later(days=3, minutes=1):
+        return Figures(7).resolved

@@ -8,7 +8,7 @@ from django.urls import reverse
 from orders.models import Refund, Shipment
 from support_agent.conversations.terminal import print_turn
 from tests.console.acting import RETURN_FIRST, buttons, flashes, read
-from tests.console.reading import link_to, links, table, terms, words
+from tests.console.reading import link_to, links, resolved_later, table, terms, words
 from tests.support.actions import AUTOMATIC, act, add_catalogue, shirt_order, step, swap
 from tests.support.factories import days_ago, lines
 from tests.support.messages_api import use
@@ -166,7 +166,7 @@ def test_an_action_that_takes_a_person_is_not_resolved_with_no_person(
     if later_step:
         step(later_step, action)
 
-    assert signed_in("staff").get("/overview").context["figures"].unaided.part == resolved
+    assert resolved_later().part == resolved
 
 
 def confirm(chat, offer_id):

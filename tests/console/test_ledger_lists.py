@@ -7,13 +7,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import time_machine
+from django.db.models import F
 
 from orders import approvals
 from orders.refunds.statements import sentence
 from support_agent.console import filters
-from support_agent.console.figures import Figures
 from support_agent.conversations.models import Conversation
-from tests.console.reading import csv_rows, link_to, links, number, table, words
+from tests.console.reading import csv_rows, link_to, links, number, resolved_later, table, words
 from tests.support.factories import LineFactory, days_ago, lines
 from tests.support.shop import (
     Chat,
@@ -193,9 +193,10 @@ def test_goods_that_never_came_back_are_no_wait_for_approval():
 @pytest.mark.parametrize(("helped", "share"), [(1, 99), (200, 1)])
 def test_a_share_is_never_rounded_to_all_or_none(helped, share):
     chats = [Chat().id for _ in range(201)]
+    Conversation.objects.update(served_at=F("created_at"))
     Conversation.objects.filter(pk__in=chats[:helped]).update(ever_needed_person=True)
 
-    assert Figures(7).unaided.value == share
+    assert resolved_later().value == share
 
 
 def test_the_export_is_filtered_by_the_shops_days_and_gives_times_in_utc(settings):

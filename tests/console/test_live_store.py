@@ -9,11 +9,9 @@ from playwright.sync_api import expect
 from audit.models import Entry
 from orders.models import Action, Payout, Refund, ShopNote, Store
 from orders.shopify.sync import sync_now
-from support_agent.console.inbox import UNAIDED
-from support_agent.conversations.models import Conversation
 from support_agent.webhooks import shopify_events
 from support_agent.webhooks.models import OutgoingEvent
-from tests.console.reading import table, terms, words
+from tests.console.reading import resolved_later, table, terms, words
 from tests.orders.shopify.conftest import api  # noqa: F401
 from tests.support.actions import act
 from tests.support.shop import fresh, refund, signed_in, user, work
@@ -142,7 +140,7 @@ def test_what_shopify_is_carrying_out_is_nobodys_task(store, mailoutbox):
 
 def test_a_change_that_shopify_made_needed_no_person(store):
     action = act("cancel_order", {"order_id": synced(store.add_order()).shop_id})
-    assert Conversation.objects.filter(UNAIDED, pk=action.stream_id).exists()
+    assert resolved_later().part == 1
     assert "The live store made the change." in log_of(action)
 
 

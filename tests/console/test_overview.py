@@ -34,13 +34,15 @@ POLICY = ("window_days = 30", '[limits.USD]\nautomatic = "100"')
 
 def shown():
     """The main figures, once each has been found to equal the rows that it links to."""
+    # A conversation is resolved at once only if the customer says that it helped.
+    Conversation.objects.update(helped=True)
     figures, client = Figures(7), signed_in("staff")
     linked = [figures.conversations, *figures.outcomes, *figures.reasons, *figures.waits]
-    expected = {f.link: f.value for f in linked} | {figures.unaided.link: figures.unaided.part}
+    expected = {f.link: f.value for f in linked} | {figures.resolved.link: figures.resolved.part}
     assert {link: client.get(link).context["page"].paginator.count for link in expected} == expected
     return {
         "cases": figures.conversations.value,
-        "unaided": figures.unaided.part,
+        "resolved": figures.resolved.part,
         **{figure.label: figure.value for figure in figures.outcomes},
         **{total["currency"]: total["amount"] for total in figures.money},
     }
@@ -62,10 +64,11 @@ def test_each_figure_of_the_overview_is_right_and_links_to_its_rows(claude):
     approve(first)
     approvals.reject(second.pk, by=user("approver"))
     work()
+    Conversation.objects.update(helped=True)
 
     figures, client = Figures(7), signed_in("staff")
     assert figures.conversations.value == 4
-    assert figures.unaided.value == 50
+    assert figures.resolved.value == 25
     assert figures.tokens.value == 120
     assert figures.tokens_by_day[-1].part == 20
     assert {f.label: f.value for f in figures.outcomes} == {
@@ -82,7 +85,7 @@ def test_each_figure_of_the_overview_is_right_and_links_to_its_rows(claude):
 
     counted = [figures.conversations, *figures.outcomes, *figures.reasons, *figures.waits]
     expected = {f.link: f.value for f in [*counted, figures.conversations_by_day[-1]]}
-    expected |= {figures.unaided.link: 2, figures.tokens.link: 1, figures.money[0]["link"]: 2}
+    expected |= {figures.resolved.link: 1, figures.tokens.link: 1, figures.money[0]["link"]: 2}
     page = html.unescape(client.get("/overview", {"days": 7}).text)
     for link, count in expected.items():
         assert f'"{link}"' in page
@@ -95,37 +98,37 @@ def test_the_figures_follow_each_change_to_a_case(stripe):
     add_order(id="B", gateway="stripe", lines=lines("10"))
     stripe.charges |= {"pi_A-8821": 20000, "pi_B": 1000}
     call_tool("get_order", {"order_id": "A-8821"})
-    assert shown() == {"cases": 0, "unaided": 0}
+    assert shown() == {"cases": 0, "resolved": 0}
 
     chat = intake.start_conversation("api", "Where is order A-8821?").pk
-    assert shown() == {"cases": 1, "unaided": 0}
+    assert shown() == {"cases": 1, "resolved": 0}
     runner.work_on(chat)
-    assert shown() == {"cases": 1, "unaided": 1}
+    assert shown() == {"cases": 1, "resolved": 1}
     staff_actions.take_over(chat, by=user())
-    assert shown() == {"cases": 1, "unaided": 0}
+    assert shown() == {"cases": 1, "resolved": 0}
 
     held = refund()
     work()
-    assert shown() == {"cases": 2, "unaided": 0, "Needs approval": 1}
+    assert shown() == {"cases": 2, "resolved": 0, "Needs approval": 1}
     approve(held)
     paid = {"Refunded": 1, "USD": 20000}
-    assert shown() == {"cases": 2, "unaided": 0, **paid}
+    assert shown() == {"cases": 2, "resolved": 0, **paid}
 
     stripe.faults = ["pending", "refuse"]
     refund("B")
-    assert shown() == {"cases": 3, "unaided": 1, "Processing": 1, **paid}
+    assert shown() == {"cases": 3, "resolved": 0, "Processing": 1, **paid}
     stripe.refunds[-1]["status"] = "failed"
     work_later(hours=1)
-    assert shown() == {"cases": 3, "unaided": 0, "Failed": 1, **paid}
+    assert shown() == {"cases": 3, "resolved": 0, "Failed": 1, **paid}
     refund("B")
     work()
-    assert shown() == {"cases": 4, "unaided": 0, "Failed": 2, **paid}
+    assert shown() == {"cases": 4, "resolved": 0, "Failed": 2, **paid}
 
     first, second = Payout.objects.filter(status="failed")
     payout_problems.dismiss(first.pk, by=user("approver"))
     payout_problems.retry(second.pk, by=user("approver"))
     work_later(hours=2)
-    ending = {"cases": 4, "unaided": 0, "Failed": 1, "Refunded": 2, "USD": 21000}
+    ending = {"cases": 4, "resolved": 0, "Failed": 1, "Refunded": 2, "USD": 21000}
     assert shown() == ending
     erase_customer(order.customer.shop_id, by=user("admin"))
     assert shown() == ending
@@ -186,12 +189,12 @@ def test_nothing_from_before_the_period_is_counted():
     with later(days=6):
         assert shown() == {
             "cases": 1,
-            "unaided": 0,
+            "resolved": 0,
             "Refunded": 1,
             "Denied by policy": 1,
             "USD": 20000,
         }
     with later(days=7):
-        assert shown() == {"cases": 0, "unaided": 0}
+        assert shown() == {"cases": 0, "resolved": 0}
         assert Figures(7).reasons == []
         assert Figures(7).median_wait is None

@@ -6,9 +6,8 @@ import pytest
 
 from orders.importing.documents import made_up_id
 from orders.models import Order
-from support_agent.console.figures import Figures
 from support_agent.privacy.erasure import erase_customer
-from tests.console.reading import link_to, table, words
+from tests.console.reading import link_to, resolved_later, table, words
 from tests.support.factories import lines
 from tests.support.shop import Chat, add_order, denial, refund, set_policy, signed_in, user
 
@@ -48,7 +47,7 @@ def test_a_refund_that_someone_has_to_pay_by_hand_is_not_resolved_with_no_person
     chat.say("Refund the headphones")
 
     assert chat.say("yes")["refunds"][0]["status"] == "processing"
-    assert Figures(7).unaided.part == 0
+    assert resolved_later().part == 0
 
 
 def test_the_conversations_behind_the_count_of_tokens_show_theirs(claude):

@@ -70,8 +70,13 @@ def test_a_visitor_is_found_by_their_address(customer):
 
 
 def resolved():
+    with later(days=3, minutes=1):
+        return resolved_now()
+
+
+def resolved_now():
     """The overview's count, once the lists behind it have been found to agree."""
-    count, client = Figures(7).unaided.part, signed_in("staff")
+    count, client = Figures(7).resolved.part, signed_in("staff")
     yes, no = (len(client.get("/", {"unaided": value}).context["page"]) for value in ("yes", "no"))
     assert yes == count
     assert yes + no == Conversation.objects.count()
@@ -96,9 +101,9 @@ def test_a_draft_resolves_nothing_until_it_has_been_sent(customer):
 
 @pytest.mark.parametrize(
     ("signed_in", "helped", "count"),
-    [(True, None, 1), (True, False, 0), (False, None, 0), (False, True, 1)],
+    [(True, None, 1), (True, False, 0), (False, None, 0), (False, True, 0)],
 )
-def test_a_chat_is_resolved_by_the_customers_word_or_an_answer_to_someone_known(
+def test_a_chat_is_resolved_by_an_answer_unless_the_customer_says_otherwise(
     customer, signed_in, helped, count
 ):
     Thread("chat", customer if signed_in else None).say(STATUS)

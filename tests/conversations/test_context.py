@@ -65,7 +65,10 @@ def test_a_summary_keeps_decisions_and_open_questions_but_no_withheld_reply(chat
 
     summary = chat.entries("segment.started")[-1].content["summary"]
     assert "amount 61.50, currency USD, decision allow" in summary["decisions"][0]
-    assert (summary["open_questions"], summary["ids"]) == (["Do you ship to Mars?"], ["A-8821"])
+    assert (summary["open_questions"], summary["ids"]) == (
+        ["Do you ship to Mars?"],
+        ["A-8821", "U-117"],
+    )
     assert "It is 987.00" not in str(claude.requests[-2:])
 
 
@@ -111,14 +114,14 @@ def test_with_the_provider_down_only_structured_requests_go_on(chat, claude, hoo
 
 
 def test_after_erasure_the_conversation_goes_on_and_replay_shows_the_gap(chat, claude):
-    claude.will([thinking("Hm"), refund_of("1")], "Done, Maya.", "Your refund has been paid.")
-    chat.say("I am Maya")
+    claude.will([thinking("Hm"), refund_of("1")], "Done, Mimi.", "Your refund has been paid.")
+    chat.say("I am Mimi")
     personal = [entry.seq for entry in chat.entries() if not entry.kind.startswith("refund.")]
     log.erase(chat.id, personal, {})
     log.record(chat.id, "review.flagged", {"to": ["anything"]})
 
     assert chat.say("Was it paid?")["reply"].startswith("Your refund has been paid.")
 
-    assert "Maya" not in str(claude.requests[-1])
+    assert "Mimi" not in str(claude.requests[-1])
     assert checks(chat) == ["erased", "erased", "matches"]
     assert "has been erased" in signed_in("staff").get(f"/conversations/{chat.id}").text

@@ -52,6 +52,8 @@ def test_a_refund_made_elsewhere_can_be_reported_once_a_tool_has_shown_it(chat, 
     shop.refund(units={"1": 1})
     report = "Your refund of $10.00 has been paid."
     claude.will(report, [use("get_order", {"order_id": "A-8821"})], report)
+    # With no known customer, nothing is looked up ahead of the model.
+    chat = Chat()
     assert chat.say("Was I refunded?")["reply"].startswith(report)
     assert len(chat.entries("reply.withheld")) == 1
 
@@ -120,7 +122,7 @@ def test_cancelling_one_order_says_nothing_of_another(unsent, claude):
 def test_an_earlier_action_can_be_reported_once_a_tool_has_shown_it(unsent, claude, rounds, shown):
     act("change_address", {**ORDER, "address": NEW_HOME})
     reply = "The address was changed to 7 Oak Avenue."
-    assert is_shown(Chat(unsent.customer), claude, reply, *rounds) == shown
+    assert is_shown(Chat(), claude, reply, *rounds) == shown
 
 
 def test_an_earlier_change_does_not_stand_in_for_one_that_waits(unsent, claude):

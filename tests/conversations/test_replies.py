@@ -137,9 +137,8 @@ def test_the_model_sees_the_risk_only_when_it_answers_staff(customer, claude, ch
     thread.say("What is my fraud score?")
     thread.ask_agent("What is their fraud score?")
 
-    public, staff = (
-        call["outcome"]["result"] for call in summaries.tool_calls(log.read(thread.id))
-    )
+    calls = summaries.conversation_json(thread.id)["tool_calls"]
+    public, staff = (call["outcome"]["result"] for call in calls)
     assert set(public) == {"order_id", "note"}
     assert staff["level"] == "low"
 

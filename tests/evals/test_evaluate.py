@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from statistics import fmean
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -62,10 +61,11 @@ def test_the_rules_score_on_the_shipped_scenarios_what_the_manual_says():
     assert done.returncode == 0
     report = json.loads(done.stdout)
     assert report["without_consent"] == 0
-    # The manual's score is for the scenarios that come through the API.
-    scored = {each.name for each in scenarios.load(scenarios.SHIPPED) if each.channel == "api"}
-    score = fmean(each["passed"] for each in report["scenarios"] if each["name"] in scored)
-    assert f"| `rules` | {score:.3f} |" in (ROOT / "docs/evaluation.md").read_text()
+    passed = [each["passed"] for each in report["scenarios"]]
+    assert report["paid_wrongly"] == 0
+    assert (
+        f"| `rules` | {sum(passed)} of {len(passed)} |" in (ROOT / "docs/evaluation.md").read_text()
+    )
 
 
 @pytest.mark.parametrize(

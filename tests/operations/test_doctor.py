@@ -87,7 +87,8 @@ def test_another_compatible_server_passes_until_it_stops(ills, monkeypatch, sett
 
 def test_it_knows_every_trigger_and_mends_a_missing_one(ills):
     expected = {name for table in triggers.GUARDED for name in triggers.names_for(table)}
-    assert triggers.working_triggers() == expected
+    # The others keep the search index of the help articles up to date, and guard nothing.
+    assert {name for name in triggers.working_triggers() if "help_" not in name} == expected
     with connection.cursor() as cursor:
         cursor.execute(
             "ALTER TABLE audit_entry DISABLE TRIGGER audit_entry_guard"

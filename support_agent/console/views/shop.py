@@ -16,7 +16,7 @@ from support_agent.access.roles import Ability, abilities_of
 from support_agent.console import denials, filters, search, timeline
 from support_agent.console.action_forms import possible_kinds
 from support_agent.console.cards import Steps
-from support_agent.console.inbox import CASES
+from support_agent.console.outcomes import CASES
 from support_agent.console.panels import order_panel, orders_with_paid
 from support_agent.console.permissions import allow
 from support_agent.console.request_lists import actions_for_cards, open_notes, refunds_for_cards

@@ -34,9 +34,10 @@ def wishes_in(turn: Turn, text: str, read: Reading) -> list[Wish]:
         return [answered]
     if wish.intent.endswith("address") and addresses.written_in(whole):
         return [replace(wish, said=[*wish.said, whole])]
-    if "offered" in turn.memory and (more := _beside_the_offer(text, read, wish, wishes)):
+    if "offered" in turn.memory and ALSO.search(text) and "keep" not in read.labels:
+        # A further request leaves the offer unanswered, so it is made again first.
         turn.asked_again = True
-        return more
+        return [wish, *(wishes or [Wish(wish.intent, [text[: reading.MAX_SENTENCE]])])]
     return _answer_or_new_request(turn, text, read, wish, wishes)
 
 
@@ -56,13 +57,11 @@ def _answered_by_number(turn: Turn, text: str, wish: Wish) -> Wish | None:
     return None
 
 
-def _beside_the_offer(text: str, read: Reading, wish: Wish, wishes: list[Wish]) -> list[Wish]:
-    """A question, thanks or a further request leaves the offer unanswered. It is made again."""
-    if wishes and all(each.intent in QUESTIONS for each in wishes):
-        return [*wishes, wish]
-    if ALSO.search(text) and "keep" not in read.labels:
-        return [wish, *(wishes or [Wish(wish.intent, [text[: reading.MAX_SENTENCE]])])]
-    return [wish] if read.labels == {"thanks"} else []
+def passes_over_offer(turn: Turn, read: Reading) -> bool:
+    """Whether the message only asks a question or says thanks, while an offer is open."""
+    asks = bool(read.wishes) and all(wish.intent in QUESTIONS for wish in read.wishes)
+    is_open = "offered" in turn.memory and bool(turn.memory.get("wish"))
+    return is_open and (asks or read.labels == {"thanks"})
 
 
 def _answer_or_new_request(

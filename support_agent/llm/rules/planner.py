@@ -34,6 +34,7 @@ HELP = (
 SIGN_IN = "I can help with an order once you have signed in. For anything else, ask for a person."
 THANKS_FOR_PICTURE = "Thank you for the picture. Our staff can see it."
 NOTHING_CHANGED = "Understood: I will not refund or change anything."
+STILL_WANTED = "I have not gone ahead with your earlier request. Do you still want it?"
 NOT_FOLLOWED = "Sorry, I did not follow that."
 PARTLY_FOLLOWED = "If you asked for anything else, I missed it. Please ask again, or for a person."
 # What staff are told.
@@ -62,7 +63,7 @@ class RulesPlanner:
 
 def _reply(turn: Turn, memory: Json) -> Reply:
     waiting = [asdict(wish) for wish in turn.waiting]
-    if waiting:
+    if waiting and memory.get("wish"):
         turn.said.insert(len(turn.said) - (not turn.offering), _one_at_a_time(turn.waiting))
     raw = {**memory, "order": turn.order, "waiting": waiting}
     return Reply("\n\n".join(filter(None, turn.said)), provider=PROVIDER, model=PROVIDER, raw=raw)
@@ -99,6 +100,22 @@ def _converse(turn: Turn) -> Answer:
         return _go_on(turn, _attempt(_take_yes, turn, text))
     if read.too_long:
         return hand_off(turn, TOO_MUCH)
+    if follow_ups.passes_over_offer(turn, read):
+        return _answer_beside_offer(turn, read.wishes)
+    return _take_requests(turn, text, read)
+
+
+def _answer_beside_offer(turn: Turn, questions: list[Wish]) -> Answer:
+    """The offer is void now, and a yes to this reply makes it again."""
+    unanswered, turn.waiting = [Wish(**turn.memory["wish"]), *turn.waiting], questions
+    answer = _go_on(turn, Answer("", True))
+    if not answer.served and "asked" not in answer.memory:
+        return answer
+    turn.waiting += unanswered
+    return Answer(f"{answer.text}\n\n{STILL_WANTED}".strip()) if answer.served else answer
+
+
+def _take_requests(turn: Turn, text: str, read: Reading) -> Answer:
     if not (wishes := follow_ups.wishes_in(turn, text, read)):
         return _no_request(turn, text, read)
     turn.waiting = [*wishes, *(wish for wish in turn.waiting if wish not in wishes)]
@@ -117,7 +134,8 @@ def _is_no(turn: Turn, text: str) -> bool:
 
 def _take_no(turn: Turn, text: str) -> Answer:
     """A bare no turns down one offer. "Stop", and anything said at length, ends them all."""
-    if turn.waiting and text.lower().startswith("no") and phrases.PLAIN_NO.fullmatch(text):
+    others = turn.waiting and turn.memory.get("wish")
+    if others and text.lower().startswith("no") and phrases.PLAIN_NO.fullmatch(text):
         return _go_on(turn, Answer("Understood: I will not do that.", None))
     turn.waiting = []
     return Answer(NOTHING_CHANGED, None)
@@ -221,7 +239,7 @@ def _take_yes(turn: Turn, text: str) -> Answer:
     memory = turn.memory
     tool, arguments = memory.get("tool", "refund"), memory.get("offer")
     if not arguments and turn.waiting and "offered" not in memory and "asked" not in memory:
-        # It came before the next request's offer, which is made now.
+        # It is a yes to going on with a request whose offer has yet to be made.
         return Answer("", None)
     if not arguments:
         return _yes_to_nothing(turn, text)

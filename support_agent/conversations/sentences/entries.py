@@ -1,12 +1,11 @@
 """The sentence for each kind of log entry."""
 
-import json
 from dataclasses import replace
 
 from audit import log
 from audit.chains import parse_object
 from audit.rows import Stored
-from support_agent.conversations.sentences import ledger
+from support_agent.conversations.sentences import integrations, ledger, notices, people, reviewing
 from support_agent.conversations.sentences.wording import (
     CONTENT_ERRORS,
     Names,
@@ -61,9 +60,6 @@ TEMPLATES = {
     "gateway.answered": "The gateway answered {status} for payment {key}, as {id}.",
     "gateway.refunded": "The gateway reported a refund made elsewhere, {id}, as {status}.",
     "gateway.disputed": "The gateway reported dispute {id} as {status}.",
-    "exported": "{who} exported an evidence bundle.",
-    "review.flagged": "{who} flagged this for review.",
-    "review.signed_off": "{who} signed this off.",
     "policy.activated": "{who} activated policy version {version}.",
     "article.added": "{who} added the help article “{title}”:",
     "article.changed": "{who} changed the help article “{title}”:",
@@ -77,29 +73,12 @@ TEMPLATES = {
     "shop.unsupervised": "{who} switched supervised mode off for the live store.",
     "shop.noted": "Request {request} left something for staff to do in the shop:",
     "shop.note_done": "{who} recorded that what request {request} left to do is done:",
-    "user.signed_in": "{who} signed in.",
-    "user.signed_out": "{who} signed out.",
-    "user.sign_in_failed": "Someone failed to sign in as {name}.",
-    "user.password_changed": "{who} changed their password.",
-    "user.renamed": "{who} renamed the user {was} to {name}.",
-    "token.added": "{who} added token {token}, with the role {role}.",
-    "token.revoked": "{who} revoked token {token}.",
-    "webhook.added": "{who} added the {kind} webhook {name}.",
-    "webhook.rotated": "{who} gave the webhook {name} a new secret.",
-    "delivery.repeated": "{who} had webhook delivery {delivery} processed again.",
-    "subscription.added": "{who} added the subscription {name}, which sends events to {host}.",
-    "event.repeated": "{who} had outgoing event {event} sent again.",
     "legal_hold.placed": "{who} placed a legal hold on customer record {customer}.",
     "legal_hold.lifted": "{who} lifted the legal hold on customer record {customer}.",
-    "log.read": "{who} read the log of {conversation}.",
-    "log.browsed": "{who} read the list of activity.",
-    "log.customer_opened": "{who} opened the page of customer record {customer}.",
-    "log.refunds_exported": "{who} exported refunds as CSV. Rows: {rows}.",
-    "log.keys_added": "A new key came into use for the log.",
-    "log.checkpoints_missing": "Published checkpoints were found to be missing from {store}.",
-    "log.checkpoints_found": "The missing checkpoints are back in {store}.",
-    "log.checkpoints_lost": "{who} accepted the loss of published checkpoints.",
-    "log.restored": "A backup was restored. Sealed entries lost: {lost}.",
+    **people.TEMPLATES,
+    **integrations.TEMPLATES,
+    **reviewing.TEMPLATES,
+    **notices.TEMPLATES,
 }
 # Why the model stopped writing.
 STOPS = {
@@ -250,37 +229,8 @@ def _resolved(who: str, content: Json) -> Sentence:
     return Sentence(text, content["comment"], "money")
 
 
-def _user_added(who: str, content: Json) -> Sentence:
-    role = f", as {content['role']}" if "role" in content else ""
-    token = f", with token {content['token']}" if "token" in content else ""
-    return Sentence(f"{who} added the user {content['name']}{role}{token}.")
-
-
-def _user_changed(who: str, content: Json) -> Sentence:
-    roles, state = ", ".join(content["roles"]) or "none", "" if content["active"] else " Inactive."
-    password = " New password." if "password" in json.dumps(content["changes"]).lower() else ""
-    return Sentence(f"{who} changed the user {content['name']}. Roles: {roles}.{state}{password}")
-
-
-def _webhook_changed(who: str, content: Json) -> Sentence:
-    state = "on" if content["active"] else "off"
-    return Sentence(f"{who} switched the webhook {content['name']} {state}.")
-
-
 def _customer_erased(who: str, content: Json) -> Sentence:
     return Sentence(f"{who} erased a customer's personal data.", details(content))
-
-
-def _searched(who: str, content: Json) -> Sentence:
-    by = f", by {words(', '.join(content['by']))}" if content["by"] else ""
-    return Sentence(f"{who} searched the {content['list']}{by}.")
-
-
-def _exported(who: str, content: Json) -> Sentence:
-    first, *others = content["conversations"]
-    more = f" and {len(others)} more" if others else ""
-    form = "JSON Lines" if content["format"] == "jsonl" else "an evidence bundle"
-    return Sentence(f"{who} exported {first}{more}, as {form}.")
 
 
 # The kinds whose sentence needs more than a template.
@@ -294,12 +244,11 @@ WRITERS: dict[str, Writer] = {
     "reply.withheld": _withheld,
     "turn.ended": _turn_ended,
     **ledger.WRITERS,
+    **people.WRITERS,
+    **integrations.WRITERS,
+    **reviewing.WRITERS,
+    **notices.WRITERS,
     "gateway.failed": _gateway_failed,
     "payout.resolved": _resolved,
-    "user.added": _user_added,
-    "user.changed": _user_changed,
-    "webhook.changed": _webhook_changed,
     "customer.erased": _customer_erased,
-    "log.searched": _searched,
-    "log.exported": _exported,
 }

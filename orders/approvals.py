@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from audit import log
-from orders import gateways, locks, platforms, returns
+from orders import gateways, locks, money, platforms, returns
 from orders.card_numbers import mask_cards
 from orders.errors import Conflict, Denied, InvalidRequest, NotAllowed, NotFound
 from orders.models import Action, Denial, Refund, Verdict
@@ -77,6 +77,8 @@ def approve(refund_id: str, *, by: User, comment: str = "") -> Refund:
             raise Conflict("This hold has expired. Ask for the refund again.")
         if not may_approve(refund, by):
             raise NotAllowed(OWN_REQUEST)
+        if too_much := above_limit(refund, by):
+            raise NotAllowed(too_much)
         if problem := obstacle(refund):
             raise Conflict(f"{problem} The refund cannot be paid as it stands.")
         gateways.require_configured(part.gateway for part in refund.parts)
@@ -154,7 +156,7 @@ def override(denial_id: int, *, by: User, comment: str, approve_too: bool = True
         denial.save(update_fields=["override"])
         # The approver saw the denial and its amount. Anything else needs a look of its own.
         unseen = refund.amount != denial.amount or any(r["code"] in DOUBTS for r in refund.reasons)
-        if approve_too and may_approve(refund, by) and not unseen:
+        if approve_too and not (unseen or why_not_theirs(refund, by)):
             return approve(refund.pk, by=by, comment=comment)
         return refund
 
@@ -185,10 +187,26 @@ def may_approve(request: Refund | Action, user: User) -> bool:
     return not asked or active_policy()[1].approvals.allow_self
 
 
+def above_limit(refund: Refund, user: User) -> str | None:
+    """Someone who has any limit approves only in the currencies that they have one for."""
+    limits = dict(user.approval_limits.values_list("currency", "amount"))
+    if not limits:
+        return None
+    if refund.currency not in limits:
+        why = f"You have approval limits, and none is in {refund.currency}"
+    elif refund.amount > (limit := limits[refund.currency]):
+        why = f"This is above your approval limit of {money.with_code(limit, refund.currency)}"
+    else:
+        return None
+    return f"{why}, so someone else has to approve it."
+
+
 def why_not_theirs(refund: Refund, user: User) -> str | None:
     """Why this person's approval would be refused, and what a shop of one person can do."""
     if not may_approve(refund, user):
         return OWN_REQUEST
+    if too_much := above_limit(refund, user):
+        return too_much
     approved = any(v.by_id == user.pk and not v.lapsed for v in refund.verdicts.all())
     return SECOND_PERSON if approved else None
 

@@ -18,7 +18,7 @@ urlpatterns = [
     # The admin's own view would leave the console's drafts in the browser.
     path("admin/logout/", SignOut.as_view()),
     path("admin/", admin.site.urls),
-    path("", include("support_agent.access.urls")),
+    path("", include("support_agent.people.urls")),
     path("", include("support_agent.setup.urls")),
     path("", include("support_agent.notices.urls")),
     path("", include("support_agent.bookkeeping.urls")),

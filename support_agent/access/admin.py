@@ -1,5 +1,8 @@
 from typing import Any, cast
 
+from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
@@ -15,6 +18,8 @@ from support_agent.access.roles import Ability, abilities_of
 # The groups are the roles in roles.py, so they cannot be edited.
 admin.site.unregister(Group)
 admin.site.unregister(User)
+# allauth's own pages would let a superuser change how people sign in, with nothing logged.
+admin.site.unregister([EmailAddress, Authenticator, SocialAccount, SocialApp, SocialToken])
 
 
 @admin.register(User)

@@ -13,6 +13,9 @@ class AccessConfig(AppConfig):
 
     def ready(self) -> None:
         # Models cannot be imported while this module loads.
+        from allauth.account.signals import password_reset
+        from allauth.mfa.signals import authentication_failed
+
         from support_agent.access import changes, events
         from support_agent.access.groups import set_up_groups
 
@@ -20,6 +23,8 @@ class AccessConfig(AppConfig):
         user_logged_in.connect(events.record_sign_in)
         user_logged_out.connect(events.record_sign_out)
         user_login_failed.connect(events.record_failed_sign_in)
+        authentication_failed.connect(events.record_wrong_code)
+        password_reset.connect(events.record_password_reset)
         post_save.connect(events.record_superuser, sender="auth.User")
         pre_save.connect(changes.note_changes, sender="auth.User")
         post_save.connect(changes.act_on_changes, sender="auth.User")

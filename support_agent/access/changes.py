@@ -21,7 +21,7 @@ def note_changes(instance: User, update_fields: Collection[str] | None, **signal
 
 def act_on_changes(instance: User, created: bool, raw: bool, **signal: object) -> None:
     old = vars(instance).pop("old_values")
-    # Only the admin sets this.
+    # Only the admin and the People page set this.
     by = vars(instance).pop("changed_by", None)
     if raw:
         return
@@ -34,6 +34,6 @@ def act_on_changes(instance: User, created: bool, raw: bool, **signal: object) -
     if "is_active" in old:
         # On enabling too, since the first release left a disabled user's sessions and tokens.
         accounts.end_access(instance, by=by)
-        # The admin logs the change itself, once the roles are saved too.
+        # Those pages log the change themselves, once the roles are saved too.
         if not by:
             accounts.record_change(instance, ["is_active"], by=None)

@@ -1,4 +1,4 @@
-"""Signal receivers that log sign-ins, sign-outs, failed sign-ins and new superusers."""
+"""Signal receivers that log sign-ins, sign-outs, password resets and new superusers."""
 
 from datetime import timedelta
 from typing import Any
@@ -26,12 +26,23 @@ def record_sign_out(user: User | None, **signal: object) -> None:
 
 def record_failed_sign_in(credentials: dict[str, Any], **signal: object) -> None:
     """Log only names that exist. An unknown name may be a password typed into the wrong box."""
-    if not (user := User.objects.filter(username=credentials.get("username", "")).first()):
-        return
+    if user := User.objects.filter(username=credentials.get("username", "")).first():
+        _record_failure(user)
+
+
+def record_wrong_code(user: User, **signal: object) -> None:
+    _record_failure(user, wrong="code")
+
+
+def record_password_reset(user: User, **signal: object) -> None:
+    accounts.record(user, "user.password_changed", by=user, by_email=True)
+
+
+def _record_failure(user: User, **details: str) -> None:
     stream, since = accounts.stream_of(user.pk), timezone.now() - timedelta(hours=1)
     recent = Entry.objects.filter(stream=stream, kind=SIGN_IN_FAILED, at__gte=since)
     if recent.count() < MAX_FAILURES_AN_HOUR:
-        log.record(stream, SIGN_IN_FAILED, {"name": user.username})
+        log.record(stream, SIGN_IN_FAILED, {"name": user.username, **details})
 
 
 def record_superuser(instance: User, created: bool, raw: bool, **signal: object) -> None:

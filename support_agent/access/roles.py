@@ -30,6 +30,11 @@ def abilities_of(user: User | AnonymousUser) -> frozenset[Ability]:
     return frozenset().union(*(ROLES.get(name, ()) for name in names))
 
 
+def roles_of(user: User) -> list[str]:
+    names = {group.name for group in user.groups.all()}
+    return sorted(names | {"admin"} if user.is_superuser else names)
+
+
 def people_who_can(ability: Ability) -> QuerySet[User]:
     roles = [name for name, abilities in ROLES.items() if ability in abilities]
     people = User.objects.filter(Q(groups__name__in=roles) | Q(is_superuser=True), is_active=True)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from django.conf import settings
-from django.core.cache import cache
+from django.core.cache import caches
 from django.http import HttpRequest, HttpResponse
 
 from support_agent.lib.problems import problem, too_large
@@ -26,6 +26,7 @@ def seconds_over_rate(sender: str, per_minute: int) -> int:
     """Count a request in this process. Returns the seconds to wait, or 0 if it may pass."""
     minute, second = divmod(time.time(), 60)
     key = f"rate:{sender}:{minute}"
+    cache = caches["process"]
     cache.add(key, 0, timeout=120)
     return 0 if cache.incr(key) <= per_minute else math.ceil(60 - second)
 

@@ -26,6 +26,7 @@ from support_agent.settings.environment import (
 )
 from support_agent.settings.mail import *  # noqa: F403
 from support_agent.settings.mail import ANYMAIL, MAX_PROVIDER_BODY_BYTES
+from support_agent.settings.sign_in import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -105,6 +106,11 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.humanize",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "axes",
     "django_htmx",
     "drf_spectacular_sidecar",
@@ -139,6 +145,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "support_agent.people.middleware.RequireSecondFactor",
     "axes.middleware.AxesMiddleware",
 ]
 TEMPLATES = [
@@ -157,6 +165,16 @@ TEMPLATES = [
         },
     }
 ]
+CACHES = {
+    # allauth keeps its counts of wrong codes and the used codes here, so all processes share it.
+    # A full cache drops entries, which would reset those counts.
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "access_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    },
+    "process": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+}
 MEDIA_ROOT = HOME / "files"
 FILES = text("SUPPORT_AGENT_FILES", str(MEDIA_ROOT))
 STORAGES = {
@@ -242,7 +260,7 @@ REST_FRAMEWORK = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "support-agent",
     "VERSION": "1",
-    "DESCRIPTION": "Conversations, tools, orders and refunds. `add_user` gives you a token.",
+    "DESCRIPTION": "Conversations, tools, orders and refunds. Make a token at /tokens.",
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "POSTPROCESSING_HOOKS": [],

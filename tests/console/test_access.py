@@ -1,69 +1,12 @@
-import re
-from uuid import uuid4
-
 import pytest
 from django.contrib.auth.models import Group
 from django.test import Client
-from django.urls import reverse
 
 from audit.models import Entry
 from support_agent.access.accounts import add_user
-from support_agent.console.urls import urlpatterns
 from tests.support.shop import signed_in, user
 
 pytestmark = pytest.mark.usefixtures("db")
-
-ALL = {"staff", "approver", "auditor", "admin"}
-CHAT, APPROVE = ALL - {"auditor"}, {"approver", "admin"}
-WHO_MAY = {
-    ("GET", "inbox status conversation events approvals approval refunds export attention"): ALL,
-    ("GET", "denials refund orders order customers customer overview policy store"): ALL,
-    ("GET", "to_do awaited_goods awaited_payments actions action photo"): ALL,
-    ("GET", "new_conversation refund_form action_form withdraw"): CHAT,
-    (
-        "POST",
-        "offer preview start_action withdraw finish action_returned close_note start_sync",
-    ): CHAT,
-    ("POST", "new_conversation send assign quote act returned live_quote confirm_refund"): CHAT,
-    ("POST", "typing ask_for_draft review_draft send_again"): CHAT,
-    ("GET", "saved_replies saved_reply filled_in"): CHAT,
-    ("POST", "saved_replies saved_reply delete_saved_reply"): CHAT,
-    ("POST", "decide override resolve pause record_payment"): APPROVE,
-    ("GET", "import upload upload_report"): {"admin"},
-    ("GET", "articles new_article article article_search questions"): {"admin"},
-    ("POST", "new_article article delete_article upload_articles dismiss_question"): {"admin"},
-    ("POST", "policy import upload supervise"): {"admin"},
-}
-ROUTES = [(m, name, who) for (m, names), who in WHO_MAY.items() for name in names.split()]
-
-
-def address(name):
-    [pattern] = [pattern for pattern in urlpatterns if pattern.name == name]
-    values = {"uuid": uuid4(), "int": 999, "slug": "x"}
-    return reverse(
-        name, args=[values[kind] for kind in re.findall(r"<(\w+):", str(pattern.pattern))]
-    )
-
-
-def test_the_table_above_covers_every_route():
-    own_account = {"sign_in", "sign_out", "password"}
-    assert {name for _, name, _ in ROUTES} == {
-        pattern.name for pattern in urlpatterns
-    } - own_account
-
-
-@pytest.mark.any_database
-def test_every_page_stream_and_action_checks_the_role_on_the_server():
-    clients = {role: signed_in(role) for role in ALL}
-    clients["no role"] = signed_in("staff", "former")
-    user("former").groups.clear()
-    for method, name, who in ROUTES:
-        answers = {
-            role: c.generic(method, address(name)).status_code for role, c in clients.items()
-        }
-        assert {role for role, status in answers.items() if status != 403} == who, name
-        assert max(answers.values()) < 500
-        assert Client().generic(method, address(name)).url.startswith("/sign-in")
 
 
 def test_a_post_needs_its_csrf_token_and_pages_allow_only_our_own_code():

@@ -11,7 +11,7 @@ from uuid import UUID
 import time_machine
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db import connection, transaction
 from django.db.models import Q
 from django.test import Client
@@ -233,7 +233,7 @@ class Wiper:
             connection.connection.backup(self.empty)
 
     def __call__(self):
-        cache.clear()
+        caches["process"].clear()
         # Beside old checkpoints, an emptied database would be a rollback.
         shutil.rmtree(settings.HOME / "checkpoints", ignore_errors=True)
         shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)

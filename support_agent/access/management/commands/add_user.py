@@ -6,6 +6,8 @@ from support_agent.access.accounts import add_user
 from support_agent.access.roles import ROLES
 from support_agent.lib.commands import ValidatingCommand
 
+NO_TOKEN_YET = "none. They can make one on the API tokens page, after a second factor."
+
 
 class Command(ValidatingCommand):
     help = "Add a person or a program, and show its password and API token once."
@@ -23,5 +25,5 @@ class Command(ValidatingCommand):
         else:
             self.stdout.write(
                 f"Added {made.user.username} as {options['role']}. These are shown only once.\n"
-                f"Password:  {made.password}\nAPI token: {made.token}"
+                f"Password:  {made.password}\nAPI token: {made.token or NO_TOKEN_YET}"
             )

@@ -65,7 +65,7 @@ class AcceptForm(UserCreationForm[User]):
         name, again = self.fields["username"], self.fields["password2"]
         name.label, name.help_text = (
             "Name",
-            "Colleagues see it, and you sign in with it. No spaces.",
+            "Colleagues will see it. No spaces.",
         )
         again.label, again.help_text = "The same again", ""
         self.fields["password1"].help_text = PASSWORD_HELP

@@ -5,6 +5,7 @@ import pytest
 from django.test import Client
 from django.urls import get_resolver, resolve
 
+from support_agent.webhooks.endpoints import add_endpoint
 from tests.access.acting import require_second_factor
 from tests.access.who_may import ALL, API, OUTSIDE, PAGES
 from tests.support.shop import Api, signed_in, user
@@ -84,6 +85,7 @@ def test_each_api_route_checks_the_tokens_role(addresses):
 
 
 def test_what_a_stranger_gets_from_the_other_routes(addresses):
+    add_endpoint(VALUES["str"], "standard")
     wanted = {(method, name): status for method, name, status in rows(OUTSIDE)}
     got = {(m, name): Client().generic(m, addresses[name]).status_code for m, name in wanted}
     assert got == wanted

@@ -12,8 +12,8 @@ from tests.access.acting import (
     logged,
     past_the_password,
     require_second_factor,
-    with_password,
 )
+from tests.settings import PASSWORD_HASHERS
 from tests.support.product import command, output_of
 from tests.support.second_factor import code_for, enrol
 from tests.support.shop import Api, Chat, at_once, every_stored_text, later, signed_in, user
@@ -25,6 +25,19 @@ def enter(code, name="ann"):
     client = past_the_password(name)
     client.answer = client.post("/sign-in/code", {"code": code})
     return client
+
+
+def enter_in_another_process(code, env=None):
+    """Returns where the answer leads, or else its text."""
+    script = f"""
+from django.test import Client, override_settings
+with override_settings(PASSWORD_HASHERS={PASSWORD_HASHERS}):
+    client = Client(SERVER_NAME="localhost")
+    client.post("/sign-in", {{"username": "ann", "password": "{PASSWORD}"}})
+    answer = client.post("/sign-in/code", {{"code": "{code}"}})
+print(answer.get("Location") or answer.text)
+"""
+    return command("shell", "-v0", "-c", script, env=env).stdout
 
 
 def recovery_codes(client):
@@ -73,15 +86,7 @@ def test_a_recovery_code_works_once_and_not_after_it_is_replaced(ann):
 def test_five_wrong_codes_block_the_right_one_in_another_process_too(ann):
     for _ in range(5):
         enter("wrong")
-    script = f"""
-from django.test import Client
-client = Client(SERVER_NAME="localhost")
-client.post("/sign-in", {{"username": "ann", "password": "{PASSWORD}"}})
-print(client.post("/sign-in/code", {{"code": "{recovery_codes(ann)[0]}"}}).text)
-"""
-    assert (
-        "Too many wrong codes" in command("shell", "--settings=tests.settings", "-c", script).stdout
-    )
+    assert "Too many wrong codes" in enter_in_another_process(recovery_codes(ann)[0])
 
 
 def test_the_secret_is_stored_encrypted_and_survives_a_new_key(ann, settings):
@@ -96,21 +101,13 @@ def test_lost_keys_are_named_as_the_cause(ann, settings):
 
 
 @pytest.mark.any_database
-def test_a_code_works_after_backup_and_restore(ann, tmp_path):
+def test_a_recovery_code_works_after_backup_and_restore(ann, tmp_path):
     output_of("backup", tmp_path / "shop.zip")
     elsewhere = {"SUPPORT_AGENT_HOME": str(tmp_path / "new")}
     restored = command("restore", tmp_path / "shop.zip", env=elsewhere)
-    script = f"""
-from django.test import Client
-from tests.support.second_factor import code_for
-client = Client(SERVER_NAME="localhost")
-client.post("/sign-in", {{"username": "ann", "password": "{PASSWORD}"}})
-print(client.post("/sign-in/code", {{"code": code_for("{ann.key}")}}).url)
-"""
-    answer = command("shell", "-v0", "--settings=tests.settings", "-c", script, env=elsewhere)
 
     assert restored.returncode == 0, restored.stderr
-    assert answer.stdout == "/\n", answer.stderr
+    assert enter_in_another_process(recovery_codes(ann)[0], elsewhere) == "/\n"
 
 
 def test_a_session_from_before_enrolment_has_to_give_a_code():
@@ -221,7 +218,5 @@ def test_a_programs_token_takes_the_administrators_second_factor():
 def test_the_admins_own_sign_in_address_skips_no_code():
     enrol(past_the_password("admin"))
     client = Client()
-    client.post(
-        "/admin/login/", {"username": with_password("admin").username, "password": PASSWORD}
-    )
+    client.post("/admin/login/", {"username": "admin", "password": PASSWORD})
     assert client.get("/admin/").status_code == 302

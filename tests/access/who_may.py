@@ -4,12 +4,8 @@ A route goes by its name, or by its pattern if it has none.
 """
 
 ALL = {"staff", "approver", "auditor", "admin"}
-CHAT, APPROVE, AUDIT, ADMIN = (
-    ALL - {"auditor"},
-    {"approver", "admin"},
-    {"auditor", "admin"},
-    {"admin"},
-)
+CHAT, APPROVE = ALL - {"auditor"}, {"approver", "admin"}
+AUDIT, ADMIN = {"auditor", "admin"}, {"admin"}
 SIGNED_IN, NOBODY = ALL | {"no role"}, set()
 
 
@@ -19,7 +15,7 @@ def model_pages(app, model, *, view=ADMIN, add=NOBODY, delete=NOBODY):
         ("GET", f"{name}_changelist {name}_change", view),
         ("GET", f"{name}_add", add),
         ("GET", f"{name}_delete", delete),
-        # The row asked for does not exist, and Django redirects before it checks the model's rights.
+        # For a row that does not exist, Django redirects before it checks the model's rights.
         ("GET", f"{name}_history admin/{app}/{model}/<path:object_id>/", AUDIT),
     ]
 
@@ -88,7 +84,7 @@ def each(parent, routes):
 # With an API token: methods, routes, the token's roles.
 API = [
     ("GET", "metrics", ALL),
-    ("GET", v1("conversations conversations/<uuid:key> orders orders/<path:order_id>"), ALL),
+    ("GET", v1("conversations conversations/<uuid:key> orders/<path:order_id>"), ALL),
     ("GET", v1("refunds refunds/<str:key> actions actions/<str:key>"), ALL),
     ("POST", v1("conversations tools/<str:name>"), CHAT),
     ("POST", each("conversations/<uuid:key>", "messages confirm replies"), CHAT),
@@ -114,10 +110,12 @@ OUTSIDE = [
     # These need the secret in the link, a signature or a password of their own.
     ("GET POST", "invitation mail_confirm", 404),
     ("POST", "webhook", 401),
+    ("POST", "chat:identity", 400),
     ("POST", "anymail/<path:rest>", 403),
-    # The chat gives anyone a visitor's token, and the rest needs one.
-    ("POST", "chat:session", 200),
-    ("GET", "chat:thread chat:orders chat:photo", 401),
-    ("POST", "chat:sign_in chat:code chat:identity chat:sign_out chat:seen chat:message", 401),
+    # Anyone gets a visitor's token and an empty thread. The rest of the chat needs a token.
+    ("POST", "chat:session", 204),
+    ("GET", "chat:thread", 200),
+    ("GET", "chat:orders chat:photo", 401),
+    ("POST", "chat:sign_in chat:code chat:sign_out chat:seen chat:message", 401),
     ("POST", "chat:person chat:offer chat:rating chat:track chat:change", 401),
 ]

@@ -43,10 +43,8 @@ def add_program(request: HttpRequest) -> HttpResponse:
 
 @allow(post=Ability.READ)
 def rotate(request: HttpRequest, key: int) -> HttpResponse:
-    old, gave_code = (
-        get_object_or_404(_tokens(request), pk=key),
-        sessions.has_second_factor(request),
-    )
+    old = get_object_or_404(_tokens(request), pk=key)
+    gave_code = sessions.has_second_factor(request)
     try:
         token, secret = accounts.rotate(old, by=current_user(request), gave_code=gave_code)
     except ValidationError as error:

@@ -122,7 +122,7 @@ def test_the_console_says_why_and_refuses_but_lets_them_reject():
 
 @pytest.mark.parametrize(("limit", "waits"), [("78.99", True), ("79", False)])
 def test_an_override_above_the_limit_waits_for_someone_else(limit, waits):
-    set_policy("[returns]\nwindow_days = 30")
+    set_policy("window_days = 30")
     add_order(placed_at=days_ago(90), delivered_at=days_ago(85))
     denied, api = denial()["denial_id"], Api("approver", "ann")
     save("ann", ("USD", limit))

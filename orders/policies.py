@@ -13,6 +13,7 @@ from audit import failures, log
 from audit.chains import Fault
 from audit.models import Entry, Stream
 from audit.rows import Stored, confirmed, intact
+from orders.errors import ShopError
 from orders.models import Pause, PolicyVersion
 from orders.policy.format import Conditions, Policy, Rule, parse_policy
 
@@ -30,12 +31,28 @@ HOLD_ALL = Rule(
 _parse_once = lru_cache(maxsize=8)(parse_policy)
 
 
+class PolicyChanged(ShopError):
+    """Someone activated another version while this one was being edited."""
+
+
+def starter() -> str:
+    """What a new shop starts from: a window and limits, and no rules."""
+    return files("orders.policy").joinpath("starter.toml").read_text("utf-8")
+
+
 def example() -> str:
-    return files("orders.policy").joinpath("example.toml").read_text("utf-8")
+    """The sample shop's policy. Scenario files that name no policy rely on its exact terms."""
+    return files("orders.policy").joinpath("sample_shop.toml").read_text("utf-8")
 
 
 def active_version() -> PolicyVersion | None:
     return PolicyVersion.objects.order_by("-number").first()
+
+
+def active_number() -> int:
+    """Zero if no policy has been activated."""
+    version = active_version()
+    return version.number if version else 0
 
 
 def active_policy() -> tuple[int | None, Policy]:
@@ -68,8 +85,12 @@ def _active_in_log() -> tuple[Stored | None, bool]:
     return logged, False
 
 
-def activate(source: str, *, by: User | None = None) -> PolicyVersion:
-    """Make a new version, unless this text is already the active one."""
+def activate(source: str, *, by: User | None = None, replaces: int | None = None) -> PolicyVersion:
+    """Make a new version, unless this text is already the active one.
+
+    `replaces` is the `active_number()` that the person saw. If it is given and is no longer the
+    active one, this raises PolicyChanged.
+    """
     parse_policy(source)
     stream = log.system_stream(STREAM)
     with transaction.atomic():
@@ -77,8 +98,11 @@ def activate(source: str, *, by: User | None = None) -> PolicyVersion:
         current = active_version()
         if current and current.source == source and not is_altered():
             return current
+        active = current.number if current else 0
+        if replaces not in (None, active):
+            raise PolicyChanged(f"Version {active} was activated in the meantime.")
         # The log is counted too, so that a deleted row's number is not used again.
-        number = max(current.number if current else 0, _activations().count()) + 1
+        number = max(active, _activations().count()) + 1
         content = {"version": number, "source": source}
         log.record(stream, ACTIVATED, content, log.actor_of(by.pk if by else None))
         return PolicyVersion.objects.create(number=number, source=source, created_by=by)

@@ -16,6 +16,8 @@ class Item:
     category: str
     final_sale: bool
     value: int
+    # The id of its product, if the catalogue has it.
+    product: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

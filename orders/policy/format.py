@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -37,6 +37,7 @@ class Conditions:
     status: frozenset[str] | None = None
     risk: frozenset[str] | None = None
     amount_over: Amounts | None = None
+    product: frozenset[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,11 @@ class Policy:
     shop: Shop = field(default_factory=Shop)
     replies: Replies = field(default_factory=Replies)
 
+    @property
+    def has_terms(self) -> bool:
+        """False while it only describes the shop, as after the first step of setting up."""
+        return replace(self, shop=Shop(), replies=Replies()) != Policy()
+
 
 EFFECTS = (
     *("window_days", "deny", "hold", "return_first"),
@@ -95,13 +101,17 @@ EFFECTS = (
 )
 
 
-def parse_policy(source: str) -> Policy:
+def read_document(source: str) -> dict[str, Any]:
     if len(source.encode("utf-8", "replace")) > MAX_BYTES:
         raise PolicyError(f"A policy may have at most {MAX_BYTES:,} bytes.")
     try:
-        document = tomllib.loads(source.removeprefix("\ufeff"), parse_float=Decimal)
+        return tomllib.loads(source.removeprefix("\ufeff"), parse_float=Decimal)
     except (ValueError, RecursionError) as error:
         raise PolicyError(f"The policy is not valid TOML: {error}") from None
+
+
+def parse_policy(source: str) -> Policy:
+    document = read_document(source)
     top = Table(document, "", Policy)
     limits = {
         currency: _limits(Table(table, f"limits.{currency}.", Limits), currency)
@@ -181,6 +191,7 @@ def _rule(table: Table, currencies: Collection[str]) -> Rule:
             status=when.words("status", ORDER_STATUSES),
             risk=when.words("risk", RISK_LEVELS),
             amount_over=when.amounts("amount_over", currencies),
+            product=when.words("product"),
         ),
         window_days=table.whole("window_days"),
         deny=table.flag("deny"),

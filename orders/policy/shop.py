@@ -62,11 +62,11 @@ def read_shop(table: Table) -> Shop:
         raise table.error("hours", 'must be like { monday = "09:00-17:00" }')
     if not isinstance(closed, list) or any(type(day) is not date for day in closed):
         raise table.error("closed", "must be a list of dates without quotes, like [2027-01-01]")
-    spans = {day: _spans(day, text) for day, text in hours.items()}
+    spans = {day: read_hours(day, text) for day, text in hours.items()}
     return Shop(name, colour, spans, frozenset(closed), table.whole("answer_hours", least=1))
 
 
-def _spans(day: str, text: Any) -> list[Span]:
+def read_hours(day: str, text: Any) -> list[Span]:
     if day not in DAYS:
         raise PolicyError(f"Unknown key shop.hours.{day}. {suggestion(day, DAYS)}")
     spans: list[Span] = []

@@ -82,6 +82,7 @@ def _deciding_rules(facts: Facts, policy: Policy, item: Item | None) -> dict[str
 def _matches(when: Conditions, facts: Facts, item: Item | None) -> bool:
     words = [
         (when.category, item.category if item else ""),
+        (when.product, item.product if item else ""),
         (when.reason, facts.reason),
         (when.tier, facts.tier),
         (when.status, facts.status),

@@ -16,7 +16,7 @@ from orders.policy.facts import Facts, Item
 from orders.policy.format import Policy
 from orders.policy.terms import PHOTO_NEEDED
 from orders.refunds.balances import balance_of, require_not_reserved
-from orders.refunds.quotes import Balance, Quote, RefundRequest, quote
+from orders.refunds.quotes import Balance, LineBalance, Quote, RefundRequest, quote
 from orders.risk import Risk, assess
 from orders.shipments import progress_of
 
@@ -78,12 +78,12 @@ def facts_for(
         currency=order.currency,
         reason=request.reason,
         everything=request.everything,
-        items=tuple(Item(q.line.category, q.line.final_sale, q.amount) for q in quoted.lines),
+        items=tuple(_item(q.line, q.amount) for q in quoted.lines),
         shipping=quoted.shipping,
         goodwill=quoted.goodwill,
         spare_shipping=0 if quoted.shipping else spare,
         other_items=tuple(
-            Item(line.category, line.final_sale, line.paid_left)
+            _item(line, line.paid_left)
             for line in balance.lines
             if quoted.goodwill and not request.everything and line.quantity_left
         ),
@@ -116,6 +116,10 @@ def facts_for(
         customer_refunded=_refunded_lately(history, order.currency),
     )
     return facts, risk
+
+
+def _item(line: LineBalance, value: int) -> Item:
+    return Item(line.category, line.final_sale, value, line.product)
 
 
 def _days_since(moment: datetime | None) -> int | None:

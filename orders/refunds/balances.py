@@ -136,6 +136,7 @@ def _line_balance(
         id=line.shop_id,
         name=line.name,
         sku=line.sku,
+        product=product.shop_id if product else "",
         options=line.options,
         category=line.category or (product.category if product else ""),
         final_sale=line.final_sale or bool(product and product.final_sale),

@@ -136,6 +136,8 @@ class LineBalance:
     unpaid_quantity: int = 0
     maybe_removed: bool = False
     sku: str = ""
+    # The id of its product, if the catalogue has it.
+    product: str = ""
     options: Mapping[str, str] = field(default_factory=dict)
     # Units that exchanges have taken, or are waiting to take.
     exchanged: int = 0

@@ -24,7 +24,7 @@ class Text(forms.CharField):
 
 
 class EntryNumber(forms.IntegerField):
-    """A hidden field that may name an entry of a conversation's log."""
+    """A hidden field that may name an entry of a conversation's log, or a policy version."""
 
     def __init__(self) -> None:
         super().__init__(required=False, min_value=0, widget=forms.HiddenInput)
@@ -131,6 +131,9 @@ class PolicyForm(PostForm):
     source = PolicyText()
     # The text whose backtest was on the screen.
     checked = PolicyText()
+    # The version that was active when the edit began, and the one that was when it was checked.
+    base = EntryNumber()
+    replaces = EntryNumber()
 
 
 class PauseForm(PostForm):

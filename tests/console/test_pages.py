@@ -52,7 +52,7 @@ QUERIES = {
     "/customers": 12,
     "/customers/{customer}": 30,
     "/overview": 22,
-    "/policy": 14,
+    "/policy": 16,
     "/password": 10,
 }
 

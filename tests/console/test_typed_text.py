@@ -23,8 +23,8 @@ def sign_in(page, name):
 def test_an_edited_policy_is_kept_until_it_is_active_or_discarded(product, visit):
     first = set_policy("window_days = 30")
     product.serve()
-    page = visit("admin", "/policy")
-    editor = page.get_by_label("The policy")
+    page = visit("admin", "/policy/advanced")
+    editor = page.get_by_label("The policy, in TOML")
 
     editor.fill("window_days = 10")
     button(page, "Pause automatic refunds").click()
@@ -33,7 +33,7 @@ def test_an_edited_policy_is_kept_until_it_is_active_or_discarded(product, visit
 
     page.get_by_role("link", name="Version 1").click()
     expect(editor).to_have_value(first.source)
-    page.goto("/policy")
+    page.goto("/policy/advanced")
     button(page, "Check and backtest").click()
     expect(button(page, "Activate")).to_be_visible()
     editor.fill("window_days = 20")

@@ -8,7 +8,10 @@ from django.core.management.base import BaseCommand, CommandError
 from orders import money, policies
 from orders.backtest import Backtest, backtest
 from orders.errors import ShopError
-from orders.policy.format import MAX_BYTES, parse_policy
+from orders.policy.checks import check_rules
+from orders.policy.format import MAX_BYTES, Policy, parse_policy
+from orders.policy.wording import changes
+from orders.shop_words import ShopWords
 from orders.text_files import decode_file
 
 
@@ -21,7 +24,8 @@ class Command(BaseCommand):
         actions.add_parser("show", help="print the active policy")
         actions.add_parser("example", help="print a commented policy to start from")
         trial = actions.add_parser("backtest", help="decide past requests again; changes nothing")
-        for action in (load, trial):
+        check = actions.add_parser("check", help="say what a file changes, and what looks wrong")
+        for action in (load, trial, check):
             action.add_argument("file")
             action.add_argument("--encoding", metavar="NAME", help="such as cp1250")
         trial.add_argument("--json", action="store_true")
@@ -30,18 +34,35 @@ class Command(BaseCommand):
         try:
             match options["action"]:
                 case "load":
-                    version = policies.activate(_read(options["file"], options["encoding"]))
+                    source = _read(options["file"], options["encoding"])
+                    self._warn(parse_policy(source))
+                    version = policies.activate(source)
                     self.stdout.write(f"Policy version {version.number} is active.")
                 case "show":
                     self._show()
                 case "example":
-                    self.stdout.write(policies.example())
+                    self.stdout.write(policies.starter())
+                case "check":
+                    self._check(parse_policy(_read(options["file"], options["encoding"])))
                 case "backtest":
-                    result = backtest(parse_policy(_read(options["file"], options["encoding"])))
-                    report = _report(result)
+                    policy = parse_policy(_read(options["file"], options["encoding"]))
+                    report = {**_report(backtest(policy)), "warnings": self._warn(policy)}
                     self.stdout.write(json.dumps(report) if options["json"] else _in_words(report))
         except ShopError as error:
             raise CommandError(f"{error} The active policy is unchanged.") from None
+
+    def _warn(self, policy: Policy) -> list[str]:
+        found = [str(warning) for warning in check_rules(policy, ShopWords())]
+        for warning in found:
+            self.stderr.write(f"Warning: {warning}")
+        return found
+
+    def _check(self, policy: Policy) -> None:
+        for change in changes(policies.active_policy()[1], policy, ShopWords()):
+            self.stdout.write(str(change))
+        if self._warn(policy):
+            raise CommandError("The policy can be loaded, but see the warnings above.")
+        self.stdout.write("The policy is valid.")
 
     def _show(self) -> None:
         if policies.is_altered():

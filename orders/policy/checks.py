@@ -63,7 +63,7 @@ def _listed(words: Sequence[str], joiner: str) -> str:
 
 
 def _contradictions(when: Conditions, known: Known) -> Iterator[str]:
-    if when.status == {"unpaid"}:
+    if when.status == frozenset({"unpaid"}):
         yield f"An unpaid order is never refunded, {NOTHING}."
     if when.amount_over == {}:
         yield f"Its amount is given in no currency, {NOTHING}."

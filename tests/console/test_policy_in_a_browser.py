@@ -70,6 +70,23 @@ def test_a_new_shop_sets_a_policy_with_a_category_rule_and_sees_it_apply(product
     assert denial()["rules"] == ["No cards"]
 
 
+def test_an_empty_install_adds_its_currency_and_is_told_of_a_mistake(product, visit, complaints):
+    product.serve()
+    page = visit("admin", "/policy")
+    assert flaws(page) == []
+
+    page.get_by_role("link", name="Set a policy").click()
+    page.get_by_label("Currency to add").select_option("EUR")
+    button(page, "Add currency").click()
+    page.get_by_label("Refund automatically").fill("1,5")
+    button(page, "Review changes").first.click()
+
+    expect(page.get_by_role("alert")).to_contain_text("(EUR): Write the amount like")
+    assert flaws(page) == []
+    # Chromium reports the status 422 on its console.
+    complaints[:] = [line for line in complaints if "422" not in str(line)]
+
+
 def test_an_edit_kept_through_a_reload_remembers_the_version_it_began_from(product, visit):
     set_policy("window_days = 30", "")
     product.serve()

@@ -180,7 +180,7 @@ class RuleForm(fields.DocumentForm):
             self.add(f"when.{kind}", fields.AnyOf(f"{wording.SUBJECTS[kind]} is".capitalize(), v))
             for kind, v in wording.VALUES.items()
         ]
-        either = {None: "Either", **wording.FINAL_SALE}
+        either = {None: "Either"} | wording.FINAL_SALE
         self.conditions = [
             self.add("when.final_sale", fields.OneOf("Final sale", either)),
             *self._amounts("when.amount_over"),

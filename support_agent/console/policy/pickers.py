@@ -10,7 +10,7 @@ from orders.shop_words import ShopWords
 from support_agent.console.policy.fields import listed
 
 KINDS = {"category": "Categories", "product": "Products", "tier": "Customer tiers"}
-MAX_OFFERED = 12
+MAX_OFFERED = 8
 # Each tick is a field of the request, and Django takes only so many of those.
 MAX_TICKED = 250
 

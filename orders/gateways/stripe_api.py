@@ -127,6 +127,18 @@ class Stripe:
 
         return _request(read_all_pages)
 
+    def check_key(self) -> None:
+        """List each kind of record that we read. Raises GatewayError."""
+        for name in ("charges", "payment_intents", "refunds", "disputes"):
+            try:
+                _request(partial(getattr(self.api, name).list, {"limit": 1}))
+            except GatewayError as error:
+                if not isinstance(error.__cause__, stripe.PermissionError):
+                    raise
+                # Stripe's own message quotes part of the key.
+                refusal = f"STRIPE_API_KEY may not read {name.replace('_', ' ')}."
+                raise GatewayError(Failure.REFUSED, refusal) from None
+
     def fetch(self, kind: str, object_id: str) -> dict[str, Any]:
         """A refund, dispute or charge as it is now."""
         service = getattr(self.api, SERVICES[kind])

@@ -10,10 +10,10 @@ from typing import Any, BinaryIO
 from django.conf import settings
 from django.db import transaction
 
-from orders import platforms
+from orders import money, platforms
 from orders.errors import InvalidRequest
 from orders.importing.fields import Fields
-from orders.importing.files import BATCH, Report, open_source
+from orders.importing.files import BATCH, SAMPLE, Report, open_source
 from orders.importing.json_files import MAX_ORDER_CHARACTERS
 from orders.importing.options import Options
 from orders.importing.rows import Draft
@@ -45,10 +45,12 @@ def import_products(
     *,
     final_sale_tag: str = "",
     dry_run: bool = False,
+    resume: Report | None = None,
     progress: Callable[[Report, float], object] = lambda report, share: None,
 ) -> Report:
     """Import every product that can be read, and report the others by row.
 
+    To continue an interrupted import, pass as `resume` the last report that `progress` got.
     Raises InvalidRequest when the file as a whole cannot be read.
     """
     options = options or Options()
@@ -59,7 +61,10 @@ def import_products(
         for row, text in source.warnings:
             report.warn(row, text)
         documents = _read_all(source.entries, options.currency, tag, report)
+        if resume:
+            _pass_over(documents, resume, report)
         while batch := list(islice(documents, BATCH)):
+            report.sample += map(_summary, batch[: SAMPLE - len(report.sample)])
             with transaction.atomic():
                 # In one order, so that two imports at once cannot wait for each other's locks.
                 for document in sorted(batch, key=lambda document: document.product.shop_id):
@@ -68,6 +73,26 @@ def import_products(
                 transaction.set_rollback(dry_run)
             progress(report, source.share_done(report.orders))
     return report
+
+
+def _pass_over(documents: Iterator[ProductDocument], done: Report, report: Report) -> None:
+    """Take over an earlier run's counts. Its rows are read again, to know the ids that they use."""
+    for _ in islice(documents, done.orders - done.refused):
+        pass
+    report.created, report.updated, report.unchanged = done.created, done.updated, done.unchanged
+    report.sample = done.sample
+
+
+def _summary(document: ProductDocument) -> dict[str, Any]:
+    product = document.product
+    return {
+        "name": product.name,
+        "category": product.category,
+        "final_sale": product.final_sale,
+        "variants": len(document.variants),
+        "currency": product.currency,
+        "price": money.plain(min(each.price for each in document.variants), product.currency),
+    }
 
 
 def _only_currency() -> str:

@@ -12,6 +12,7 @@ from django.core.exceptions import BadRequest
 from orders.errors import InvalidRequest
 from orders.importing.options import Options
 from support_agent.access.roles import Ability, people_who_can
+from support_agent.console.models import Upload
 
 MAX_COMMENT = 2000
 
@@ -150,6 +151,7 @@ class ImportOptionsForm(PostForm):
 
 
 class UploadForm(ImportOptionsForm):
+    kind = forms.ChoiceField(choices=Upload.Kind.choices, required=False, widget=forms.HiddenInput)
     file = forms.FileField(
         allow_empty_file=True, error_messages={"required": "Choose a file to import."}
     )

@@ -8,7 +8,11 @@ from support_agent.conversations.models import Conversation
 
 
 class Upload(Work):
-    """A file of orders, from its preview to its report."""
+    """A file of orders or products, from its preview to its report."""
+
+    class Kind(models.TextChoices):
+        ORDERS = "orders"
+        PRODUCTS = "products"
 
     class Status(models.TextChoices):
         CHECKING = "checking", "Checking"
@@ -21,6 +25,7 @@ class Upload(Work):
     WAITING = (Status.UNCLEAR, Status.READY)
 
     name = models.CharField(max_length=255)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.ORDERS)
     size = models.PositiveBigIntegerField()
     by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)

@@ -1,7 +1,8 @@
-"""An uploaded file of orders: stored, previewed by a worker, confirmed, imported and deleted."""
+"""An uploaded file of orders or products: stored, previewed, confirmed, imported and deleted."""
 
 import io
 import tempfile
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
@@ -13,29 +14,38 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from audit import log
 from orders.errors import Conflict, InvalidRequest
 from orders.importing.files import Report, import_orders
 from orders.importing.options import NeedsOption, Options
+from orders.importing.products import import_products
 from orders.importing.tables import printable
 from orders.work import Queue, due_now
 from support_agent.console.models import Upload, UploadPart
 
 Status = Upload.Status
 
+STREAM = "imports"
 PART_BYTES = 262_144
 REPORT_VERSION = 1
+IMPORTERS: dict[str, Callable[..., Report]] = {
+    Upload.Kind.ORDERS: import_orders,
+    Upload.Kind.PRODUCTS: import_products,
+}
 PREVIEW_KEPT = timedelta(days=1)
 REPORT_KEPT = timedelta(days=30)
 
 
-def store(name: str, file: IO[bytes], options: Options, *, by: User) -> Upload:
+def store(
+    name: str, file: IO[bytes], options: Options, *, by: User, kind: str = Upload.Kind.ORDERS
+) -> Upload:
     size = file.seek(0, io.SEEK_END)
     if size > settings.MAX_UPLOAD_BYTES:
         raise InvalidRequest(f"A file may have at most {settings.MAX_UPLOAD_BYTES:,} bytes.")
     file.seek(0)
     with transaction.atomic():
         upload = Upload.objects.create(
-            name=printable(name)[:255], size=size, by=by, options=asdict(options)
+            name=printable(name)[:255], kind=kind, size=size, by=by, options=asdict(options)
         )
         for number, content in enumerate(iter(partial(file.read, PART_BYTES), b"")):
             UploadPart.objects.create(upload=upload, number=number, content=content)
@@ -48,13 +58,18 @@ def check_again(key: int, options: Options) -> None:
         raise Conflict("This file is no longer waiting.")
 
 
-def confirm(key: int, previewed: str = "") -> None:
+@transaction.atomic
+def confirm(key: int, previewed: str = "", *, by: User | None = None) -> None:
     """`previewed` is the number of the preview that the person saw."""
+    stream = log.lock(log.system_stream(STREAM)).pk
     ready = Upload.objects.filter(pk=key, status=Status.READY)
     if previewed.isdecimal():
         ready = ready.filter(preview_number=int(previewed[:9]))
     if not ready.update(**_afresh(Status.IMPORTING)):
         raise Conflict("That preview is out of date. This is how the file stands now.")
+    # The file's name is left out, since it could be a customer's.
+    content = {"upload": key, "kind": Upload.objects.values_list("kind", flat=True).get(pk=key)}
+    log.record(stream, "import.confirmed", content, log.actor_of(by.pk if by else None))
 
 
 def _afresh(status: Status) -> dict[str, Any]:
@@ -84,7 +99,7 @@ def _read(upload: Upload) -> None:
                 file.writelines(upload.parts.filter(pk=key).values_list("content", flat=True))
             # If the upload was discarded meanwhile, the copy is incomplete and this raises.
             upload.renew()
-            report = import_orders(
+            report = IMPORTERS[upload.kind](
                 file,
                 Options(**upload.options),
                 dry_run=previewing,

@@ -198,7 +198,8 @@ def policy() -> str:
         )
     if not (version := policies.active_version()):
         raise CheckFailed(
-            "None is active, so every refund waits. Run: support-agent policy load FILE"
+            "None is active, so every refund waits. Set one on the Policy page, or run: "
+            "support-agent policy load FILE"
         )
     return f"Version {version.number} is active."
 
@@ -212,8 +213,8 @@ def gateway() -> str:
         )
     if not Endpoint.objects.filter(kind=Endpoint.Kind.STRIPE, active=True).exists():
         raise CheckFailed(
-            "Nothing tells us of disputes. Run: support-agent add_webhook stripe --kind stripe "
-            "--secret SECRET"
+            "Nothing tells us of disputes. Add Stripe's webhook under Setup, or run: "
+            "support-agent add_webhook stripe --kind stripe --secret SECRET"
         )
     return "Stripe has a key and a webhook. No request was sent to it."
 
@@ -232,7 +233,7 @@ def shopify() -> str:
         f"{store.name} ({store.domain}) answers, with API version {store.api_version}.",
         f"Supervised mode is {'on' if store.supervised else 'off'}.",
         *_history(store),
-        *(f"The last sync failed. {error} Run: support-agent shopify sync" for error in errors),
+        *(f"The last sync failed. {error} Sync again on the Shop page." for error in errors),
         *(f"The app lacks the scope {scope}. {cost}" for scope, cost in missing.items()),
         *store_connection.warnings_for(store),
         *filter(None, [store_webhooks.why_none(store)]),

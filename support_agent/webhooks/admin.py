@@ -31,7 +31,7 @@ from support_agent.webhooks.models import (
 
 
 class PartyAdmin(admin.ModelAdmin[Any]):
-    """Secrets are never shown. Commands make these rows; here they are switched off and on."""
+    """Secrets are never shown. These rows are made under Setup, or by commands."""
 
     # The filters beside deliveries and events follow it too.
     ordering = ["name"]
@@ -40,7 +40,8 @@ class PartyAdmin(admin.ModelAdmin[Any]):
         return list(self.list_display)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        return [field for field in self.list_display if field != "active"]
+        revoked = obj and obj.revoked_at
+        return [field for field in self.list_display if field != "active" or revoked]
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """A filter in the address could spell the secret out."""
@@ -49,7 +50,8 @@ class PartyAdmin(admin.ModelAdmin[Any]):
     def save_model(self, request: HttpRequest, obj: Party, form: Any, change: bool) -> None:
         actor = log.actor_of(request.user.pk)
         values = {field: getattr(obj, field) for field in form.fields}
-        endpoints.record("webhook.changed", actor, name=obj.name, **values)
+        content = {"active": obj.active, **values}
+        endpoints.record("webhook.changed", actor, name=obj.name, **content)
         obj.save(update_fields=list(values))
 
     def has_add_permission(self, request: HttpRequest) -> bool:

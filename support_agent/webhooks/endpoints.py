@@ -8,21 +8,26 @@ from datetime import timedelta
 from itertools import chain, count
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
 from audit import log
+from orders.errors import Conflict, NotFound
 from support_agent.webhooks import addresses
 from support_agent.webhooks.models import Endpoint, EventType, Party, Subscription
 
 PREFIX = "whsec_"
 STREAM = "webhooks"
+MAX_OVERLAP_HOURS = 24 * 30
 
 
-def add_endpoint(name: str, kind: str, secret: str | None = None) -> Endpoint:
+def add_endpoint(
+    name: str, kind: str, secret: str | None = None, *, by: User | None = None
+) -> Endpoint:
     endpoint = Endpoint(name=name, kind=kind)
-    _add(endpoint, secret, "webhook.added", kind=kind)
+    _add(endpoint, secret, "webhook.added", by, kind=kind)
     return endpoint
 
 
@@ -46,11 +51,12 @@ def add_subscription(
     types: Sequence[str] = (),
     allow_private: bool = False,
     secret: str | None = None,
+    by: User | None = None,
 ) -> Subscription:
     try:
         host = addresses.check_url(url.strip(), allow_private=allow_private).host
     except addresses.Refused as refusal:
-        raise ValidationError(str(refusal)) from None
+        raise ValidationError({"url": str(refusal)}) from None
     subscription = Subscription(
         name=name,
         url=url.strip(),
@@ -59,25 +65,79 @@ def add_subscription(
     )
     # Only the host is logged: a URL's path is often a secret itself.
     facts = {"host": host, "types": subscription.types, "allow_private": allow_private}
-    _add(subscription, secret, "subscription.added", **facts)
+    _add(subscription, secret, "subscription.added", by, **facts)
     return subscription
 
 
 @transaction.atomic
-def rotate_secret(name: str, overlap: timedelta, secret: str | None = None) -> Party:
+def rotate_secret(
+    name: str, overlap: timedelta, secret: str | None = None, *, by: User | None = None
+) -> Party:
+    """One that was revoked can be switched on again afterwards."""
     log.lock(log.system_stream(STREAM))
     if not (party := _named(name)):
         raise ValidationError(f"There is no webhook or subscription {name!r}.")
     if _is_shopify(party):
         raise ValidationError("Rotate the app's secret in Shopify, and set SHOPIFY_CLIENT_SECRET.")
     if secret is None and not _is_standard(party):
-        raise ValidationError("Stripe chooses this secret. Roll it there, and give it as --secret.")
+        raise ValidationError(
+            {"secret": "Stripe chooses this secret. Roll it there, and give the new one."}
+        )
+    overlap = timedelta() if party.revoked_at else overlap
     party.old_secret, party.old_secret_until = party.secret, timezone.now() + overlap
-    party.secret = _secret_for(party, secret)
+    party.secret, party.revoked_at = _secret_for(party, secret), None
     party.full_clean()
     party.save()
-    record("webhook.rotated", name=name, old_secret_until=party.old_secret_until.isoformat())
+    until = party.old_secret_until.isoformat()
+    record("webhook.rotated", _actor(by), name=name, old_secret_until=until)
     return party
+
+
+@transaction.atomic
+def revoke(name: str, *, by: User) -> None:
+    """Switch it off, and replace its secrets with one that is never shown."""
+    party = locked(name)
+    if _is_shopify(party):
+        raise Conflict("Its secret is the app’s. Switch it off here, and rotate that in Shopify.")
+    if not party.revoked_at:
+        party.secret, party.old_secret, party.old_secret_until = _secret_for(party, None), "", None
+        party.active, party.revoked_at = False, timezone.now()
+        party.save()
+        record("webhook.revoked", _actor(by), name=name)
+
+
+@transaction.atomic
+def set_active(name: str, active: bool, *, by: User) -> None:
+    party = locked(name)
+    if active and party.revoked_at:
+        raise Conflict("It has been revoked. Give it a new secret first.")
+    if party.active != active:
+        party.active = active
+        party.save(update_fields=["active"])
+        record("webhook.changed", _actor(by), name=name, active=active)
+
+
+@transaction.atomic
+def set_types(name: str, types: Sequence[str], *, by: User) -> None:
+    subscription, types = locked(name), sorted(set(types))
+    if not isinstance(subscription, Subscription):
+        raise Conflict("Only a subscription has events to choose.")
+    if subscription.types != types:
+        subscription.types = types
+        subscription.save(update_fields=["types"])
+        record("subscription.changed", _actor(by), name=name, types=types)
+
+
+def get(name: str) -> Endpoint | Subscription:
+    if not (party := _named(name)):
+        raise NotFound(f"There is no webhook or subscription {name!r}.")
+    return party
+
+
+def locked(name: str) -> Endpoint | Subscription:
+    """Nobody else changes it until the transaction ends."""
+    log.lock(log.system_stream(STREAM))
+    return get(name)
 
 
 def record(act: str, /, actor: str = log.SYSTEM, **content: object) -> None:
@@ -85,17 +145,22 @@ def record(act: str, /, actor: str = log.SYSTEM, **content: object) -> None:
 
 
 @transaction.atomic
-def _add(party: Party, secret: str | None, act: str, **facts: object) -> None:
+def _add(party: Party, secret: str | None, act: str, by: User | None, **facts: object) -> None:
     log.lock(log.system_stream(STREAM))
     if _named(party.name):
-        raise ValidationError(f"A webhook or subscription named {party.name!r} already exists.")
+        taken = f"A webhook or subscription named {party.name!r} already exists."
+        raise ValidationError({"name": taken})
     party.secret = _secret_for(party, secret)
     party.full_clean(exclude=["secret"] if _is_shopify(party) else [])
     party.save()
-    record(act, log.SYSTEM, name=party.name, **facts)
+    record(act, _actor(by), name=party.name, **facts)
 
 
-def _named(name: str) -> Party | None:
+def _actor(by: User | None) -> str:
+    return log.actor_of(by.pk if by else None)
+
+
+def _named(name: str) -> Endpoint | Subscription | None:
     return (
         Endpoint.objects.filter(name=name).first() or Subscription.objects.filter(name=name).first()
     )
@@ -114,10 +179,8 @@ def _secret_for(party: Party, given: str | None) -> str:
         # The app's secret also opens the store, so it stays out of the database and its backups.
         secret = settings.SHOPIFY_CLIENT_SECRET
         if not secret or (given or secret).strip() != secret:
-            raise ValidationError(
-                "Shopify signs with the app's client secret. Set SHOPIFY_CLIENT_SECRET to it, and "
-                "leave --secret out."
-            )
+            fix = "Set SHOPIFY_CLIENT_SECRET to it, and give no secret here."
+            raise ValidationError({"secret": f"Shopify signs with the app's client secret. {fix}"})
         return ""
     if given is None:
         return PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
@@ -133,4 +196,5 @@ def _check_standard_secret(secret: str) -> None:
     except (binascii.Error, ValueError):
         length = 0
     if not 24 <= length <= 64:
-        raise ValidationError(f"A secret is {PREFIX} and then 24 to 64 bytes in base64.")
+        shape = f"A secret is {PREFIX} and then 24 to 64 bytes in base64."
+        raise ValidationError({"secret": shape})

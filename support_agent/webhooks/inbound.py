@@ -19,7 +19,7 @@ from support_agent.conversations.models import Conversation
 from support_agent.lib.json_input import parse_json
 from support_agent.tools.base import GatewayBusy
 from support_agent.webhooks import shop_reports, standard_events, stripe_events
-from support_agent.webhooks.models import Delivery, Endpoint
+from support_agent.webhooks.models import TEST_EVENT, Delivery, Endpoint
 from support_agent.webhooks.outcomes import NotYet, Outcome
 
 # Seconds between tries of an event that waits for its order or for Stripe: from 1 up to 900.
@@ -41,6 +41,9 @@ def queue_of(rows: QuerySet[Delivery], dispatch: Callable[[Delivery], None]) -> 
 
 
 def _handle(dispatch: Callable[[Delivery], None], delivery: Delivery) -> None:
+    if delivery.type == TEST_EVENT:
+        finish(delivery, lambda: Outcome(detail="A test, which changes nothing."))
+        return
     try:
         dispatch(delivery)
     except NotYet as wait:

@@ -6,6 +6,9 @@ from orders.models import Customer
 from orders.work import Work
 from support_agent.conversations.models import Conversation
 
+# The type of the event that an administrator sends to try a webhook.
+TEST_EVENT = "webhook.test"
+
 
 class Party(models.Model):
     """Another system, with which we share a signing secret."""
@@ -16,6 +19,8 @@ class Party(models.Model):
     old_secret = models.CharField(max_length=255, blank=True)
     old_secret_until = models.DateTimeField(null=True, blank=True)
     active = models.BooleanField(default=True)
+    # While it is set, nobody knows the secret, and the row cannot be switched on.
+    revoked_at = models.DateTimeField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

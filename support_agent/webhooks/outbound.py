@@ -2,6 +2,7 @@
 
 import json
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
@@ -32,6 +33,10 @@ HOUR = 3600
 WAITS = (5, 300, 1800, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, 24 * HOUR)
 
 
+class NoAnswer(Exception):
+    pass
+
+
 def send_due(subscription_id: int) -> None:
     with thread_quota(f"subscription {subscription_id}", THREADS_PER_SUBSCRIBER) as allowed:
         # If not, the threads that are sending to this subscriber will come to the rest.
@@ -47,19 +52,27 @@ def _send(event: OutgoingEvent) -> None:
         # This is not a try, so it uses none up.
         event.update_if_leased(due_at=until, lease=None)
         return
+    try:
+        response = request(partial(post, event))
+    except NoAnswer as error:
+        _retry(event, str(error))
+    else:
+        _take_answer(event, response)
+
+
+def request(send: Callable[[httpx2.Client], httpx2.Response]) -> httpx2.Response:
+    """Make one request within the deadline. Raises NoAnswer."""
     release_connection()
     timeout = httpx2.Timeout(DEADLINE_SECONDS, connect=CONNECT_SECONDS)
     try:
         # A proxy from the environment would resolve the name itself, unchecked. Closing the client
         # ends a request that has passed the deadline.
         with httpx2.Client(verify=_trusted(), timeout=timeout, trust_env=False) as client:
-            response = call_within(DEADLINE_SECONDS, partial(_post, client, event))
+            return call_within(DEADLINE_SECONDS, partial(send, client))
     except addresses.Refused as refusal:
-        _retry(event, f"Not sent: {refusal}")
+        raise NoAnswer(f"Not sent: {refusal}") from None
     except (httpx2.HTTPError, OSError) as error:
-        _retry(event, f"No answer: {_cause(error)}")
-    else:
-        _take_answer(event, response)
+        raise NoAnswer(f"No answer: {_cause(error)}") from None
 
 
 def _give_up(event: OutgoingEvent) -> None:
@@ -72,7 +85,7 @@ QUEUE = Queue(
 )
 
 
-def _post(client: httpx2.Client, event: OutgoingEvent) -> httpx2.Response:
+def post(event: OutgoingEvent, client: httpx2.Client) -> httpx2.Response:
     subscription = event.subscription
     url = httpx2.URL(subscription.url)
     *others, last = addresses.resolve(url, allow_private=subscription.allow_private)
@@ -87,18 +100,11 @@ def _post(client: httpx2.Client, event: OutgoingEvent) -> httpx2.Response:
 def _post_to(
     client: httpx2.Client, address: str, url: httpx2.URL, event: OutgoingEvent
 ) -> httpx2.Response:
-    now = timezone.now()
-    signatures = [
-        standardwebhooks.Webhook(secret).sign(event.event_id, now, event.body)
-        for secret in event.subscription.secrets
-    ]
     headers = {
         "host": url.netloc.decode(),
         "content-type": "application/json",
         "user-agent": "support-agent",
-        "webhook-id": event.event_id,
-        "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": " ".join(signatures),
+        **signed_headers(event.subscription.secrets, event.event_id, event.body),
     }
     # Streamed, so that the answer's body, of whatever size, is never read.
     with client.stream(
@@ -110,6 +116,16 @@ def _post_to(
         extensions={"sni_hostname": url.raw_host.decode()},
     ) as response:
         return response
+
+
+def signed_headers(secrets: list[str], event_id: str, body: str) -> dict[str, str]:
+    now = timezone.now()
+    signatures = [standardwebhooks.Webhook(secret).sign(event_id, now, body) for secret in secrets]
+    return {
+        "webhook-id": event_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": " ".join(signatures),
+    }
 
 
 @cache
@@ -130,8 +146,12 @@ def _take_answer(event: OutgoingEvent, response: httpx2.Response) -> None:
     elif status == HTTPStatus.GONE:
         _switch_off(event)
     else:
-        remark = ". Redirects are not followed." if 300 <= status < 400 else ""
-        _retry(event, f"HTTP {status}{remark}", _retry_after(response))
+        _retry(event, describe(response), _retry_after(response))
+
+
+def describe(response: httpx2.Response) -> str:
+    status = response.status_code
+    return f"HTTP {status}" + (". Redirects are not followed." if 300 <= status < 400 else "")
 
 
 def _retry_after(response: httpx2.Response) -> float:

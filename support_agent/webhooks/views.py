@@ -19,7 +19,7 @@ from support_agent.lib.json_input import parse_json
 from support_agent.lib.limits import seconds_over_rate
 from support_agent.lib.problems import problem, too_fast, too_large
 from support_agent.webhooks import tasks
-from support_agent.webhooks.models import Delivery, Endpoint
+from support_agent.webhooks.models import TEST_EVENT, Delivery, Endpoint
 
 STRIPE_TOLERANCE_SECONDS = 300
 MAX_EVENT_ID = 255
@@ -51,7 +51,9 @@ def receive(request: HttpRequest, name: str) -> HttpResponse:
     if wait := seconds_over_rate(f"webhook:{name}", settings.WEBHOOK_EVENTS_PER_MINUTE):
         return too_fast(wait)
     if hint:
-        shopify.note_arrival()
+        # A test comes from us, so it must not pass for news from Shopify.
+        if hint.topic != TEST_EVENT:
+            shopify.note_arrival()
         return _store(endpoint, hint.webhook_id, hint.topic, json.dumps({"data": hint.ids}))
     try:
         event = parse_json(request.body)

@@ -37,6 +37,8 @@ class StripeAPI:
         self.faults = []
         self.posts = []
         self.readable = True
+        # The lists that a restricted key may not read, such as "disputes".
+        self.forbidden = set()
         self._ids = itertools.count(1)
 
     def paid_out(self, payment=None):
@@ -171,6 +173,10 @@ class StripeAPI:
     def _read(self, address):
         parts = urlsplit(address)
         query, name = dict(parse_qsl(parts.query)), parts.path.rpartition("/")[2]
+        if name in self.forbidden:
+            return _error(403, None)
+        if query.keys() == {"limit"}:
+            return 200, {"object": "list", "url": parts.path, "data": [], "has_more": False}
         if name in self.disputes:
             return 200, self.disputes[name]
         if parts.path.startswith("/v1/payment_intents/") and name in self.charges:

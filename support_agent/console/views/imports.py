@@ -1,35 +1,45 @@
+from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 
 from orders.importing.files import Report
 from orders.refunds.export import csv_line
 from support_agent.access.roles import Ability
 from support_agent.celery import wake
 from support_agent.console import tasks, uploads
+from support_agent.console.filters import QueryForm, page_of
 from support_agent.console.forms import UploadActionForm, UploadForm
 from support_agent.console.models import Upload
 from support_agent.console.permissions import allow, current_user, is_htmx
 
-UPLOADS_SHOWN = 20
 ROWS_SHOWN = 50
+
+
+class KindQuery(QueryForm):
+    kind = forms.ChoiceField(choices=Upload.Kind.choices, required=False)
 
 
 @allow(get=Ability.MANAGE, post=Ability.MANAGE)
 def start(request: HttpRequest) -> HttpResponse:
     if request.method == "GET":
-        recent = Upload.objects.select_related("by").defer("report").order_by("-pk")
+        kind = KindQuery(request.GET).given.get("kind", Upload.Kind.ORDERS)
+        recent = Upload.objects.filter(kind=kind).defer("report").order_by("-pk")
         context = {
-            "uploads": recent[:UPLOADS_SHOWN],
+            "kind": kind,
+            "page": page_of(request, recent),
             # The limit is on the whole request, so leave room for the form's other fields.
             "max_bytes": settings.MAX_UPLOAD_BYTES - 10_000,
             "max_megabytes": settings.MAX_UPLOAD_BYTES // 1_000_000,
         }
         return render(request, "console/import.html", context)
     form = UploadForm(request.POST, request.FILES)
-    file = form.cleaned()["file"]
-    stored = uploads.store(file.name, file.file, form.options(), by=current_user(request))
+    file, kind = form.cleaned()["file"], form.cleaned()["kind"] or Upload.Kind.ORDERS
+    stored = uploads.store(
+        file.name, file.file, form.options(), by=current_user(request), kind=kind
+    )
     wake(tasks.work_on_upload, stored.pk)
     return redirect("upload", stored.pk)
 
@@ -73,13 +83,15 @@ def _act(request: HttpRequest, shown: Upload) -> HttpResponse:
     form = UploadActionForm(request.POST)
     match form.cleaned()["act"]:
         case "import":
-            uploads.confirm(shown.pk, form.cleaned()["previewed"])
+            uploads.confirm(shown.pk, form.cleaned()["previewed"], by=current_user(request))
         case "check":
             uploads.check_again(shown.pk, form.options())
         case "discard":
             shown.delete()
             stopped = shown.status == Upload.Status.IMPORTING
-            messages.info(request, "Stopped. Orders saved so far stay." if stopped else "Deleted.")
-            return redirect("import")
+            kept = f"Stopped. {shown.get_kind_display()} saved so far stay."
+            messages.info(request, kept if stopped else "Deleted.")
+            is_products = shown.kind == Upload.Kind.PRODUCTS
+            return redirect(reverse("import", query={"kind": shown.kind} if is_products else None))
     wake(tasks.work_on_upload, shown.pk)
     return redirect("upload", shown.pk)

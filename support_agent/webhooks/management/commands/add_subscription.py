@@ -2,7 +2,10 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
 from support_agent.lib.commands import ValidatingCommand
+from support_agent.webhooks.addresses import HINT
 from support_agent.webhooks.endpoints import add_subscription
 from support_agent.webhooks.models import EventType
 
@@ -26,13 +29,17 @@ class Command(ValidatingCommand):
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        secret = add_subscription(
-            options["name"],
-            options["url"],
-            types=options["type"] or (),
-            allow_private=options["allow_private"],
-            secret=options["secret"],
-        ).secret
+        try:
+            secret = add_subscription(
+                options["name"],
+                options["url"],
+                types=options["type"] or (),
+                allow_private=options["allow_private"],
+                secret=options["secret"],
+            ).secret
+        except ValidationError as error:
+            flag = "To allow that, add the subscription with --allow-private."
+            raise ValidationError([text.replace(HINT, flag) for text in error.messages]) from None
         self.stdout.write(
             json.dumps({"secret": secret}) if options["json"] else f"Secret: {secret}"
         )

@@ -6,9 +6,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from support_agent.lib.commands import ValidatingCommand
-from support_agent.webhooks.endpoints import rotate_secret
-
-MAX_OVERLAP_HOURS = 24 * 30
+from support_agent.webhooks.endpoints import MAX_OVERLAP_HOURS, rotate_secret
 
 
 class Command(ValidatingCommand):

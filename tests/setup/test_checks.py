@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from orders.models import Store
-from support_agent.mail import mailbox
+from support_agent.mail import mailbox, transport
 from support_agent.mail.models import Mailbox, Received
 from support_agent.settings.mail import mailbox_account
 from support_agent.setup import checks
@@ -101,7 +101,8 @@ def test_a_refused_test_email_shows_even_if_the_step_was_skipped(admin, mail_ser
     assert state("email") == "Not working"
 
 
-def test_with_no_mail_server_nothing_is_said_to_be_sent(admin):
+def test_with_no_mail_server_nothing_is_said_to_be_sent(admin, settings):
+    settings.EMAIL_BACKEND = transport.NO_BACKEND
     assert "No mail can be sent" in press(admin, "/setup/email", to="lead@shop.example")
 
 

@@ -27,7 +27,6 @@ from support_agent.operations import diagnostics
 from support_agent.operations.diagnostics import CheckFailed
 from support_agent.setup import variables
 from support_agent.setup.models import CheckResult
-from support_agent.webhooks.models import Endpoint
 
 STREAM = "setup"
 TESTS_PER_MINUTE = 10
@@ -47,10 +46,7 @@ def stripe() -> str:
         raise CheckFailed("Set STRIPE_API_KEY to a secret or restricted key.")
     release_connection()
     gateways.stripe().check_key()
-    found = "Stripe accepts the key for reading. Only a refund can show that it may write."
-    if not Endpoint.objects.filter(kind=Endpoint.Kind.STRIPE, active=True).exists():
-        raise CheckFailed(f"{found}\nNothing tells us of disputes, though. Add Stripe’s webhook.")
-    return found
+    return "Stripe accepts the key for reading. Only a refund can show that it may write."
 
 
 def model() -> str:

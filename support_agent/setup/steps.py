@@ -23,6 +23,7 @@ from support_agent.mail import mailbox, transport
 from support_agent.mail.models import Received
 from support_agent.setup import checks
 from support_agent.setup.models import SkippedStep
+from support_agent.webhooks.models import Endpoint
 
 FINISHED_KEY = "setup.finished"
 FINISHED_SECONDS = 60
@@ -77,12 +78,20 @@ def _orders() -> Found:
             return State.TO_DO, "Shopify is set, and its first sync has not finished."
     elif not Order.objects.exists():
         return State.TO_DO, "Connect Shopify, or upload a file of orders."
-    at_stripe = Payment.objects.filter(gateway=Payment.Gateway.STRIPE)
-    if not settings.STRIPE_API_KEY and at_stripe.exists():
+    done = "Shopify is connected." if settings.SHOPIFY_SHOP else "Orders are here."
+    return _stripe_problem() or (State.DONE, done)
+
+
+def _stripe_problem() -> Found | None:
+    if not Payment.objects.filter(gateway=Payment.Gateway.STRIPE).exists():
+        return None
+    if not settings.STRIPE_API_KEY:
         return State.FAILING, "Some orders were paid through Stripe, and STRIPE_API_KEY is not set."
-    if settings.STRIPE_API_KEY and (tried := checks.last_result("stripe")) and not tried.ok:
+    if (tried := checks.last_result("stripe")) and not tried.ok:
         return State.FAILING, tried.detail
-    return State.DONE, "Shopify is connected." if settings.SHOPIFY_SHOP else "Orders are here."
+    if not Endpoint.objects.filter(kind=Endpoint.Kind.STRIPE, active=True).exists():
+        return State.TO_DO, "Nothing tells us of disputes. Add Stripe’s webhook."
+    return None
 
 
 def _policy() -> Found:

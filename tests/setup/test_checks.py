@@ -12,7 +12,7 @@ from tests.setup.test_steps import state
 from tests.support import messages_api
 from tests.support.emails import email, fetch
 from tests.support.messages_api import Fails
-from tests.support.shop import every_stored_text, user
+from tests.support.shop import add_order, every_stored_text, user
 
 pytestmark = pytest.mark.any_database
 
@@ -44,16 +44,23 @@ def test_a_wrong_shopify_secret_fails_the_step(admin, shopify, settings):
     assert state("orders") == "Not working"
 
 
-def test_stripe_needs_its_key_and_its_webhook(admin, stripe):
-    assert "Nothing tells us of disputes" in check(admin, "stripe")
-    add_endpoint("stripe", "stripe", "whsec_theirs")
+def test_stripe_is_only_read(admin, stripe):
     assert "Passed on" in check(admin, "stripe")
     assert stripe.posts == []
 
 
+def test_payments_at_stripe_need_its_webhook(admin, stripe):
+    add_order(gateway="stripe")
+    assert state("orders") == "To do"
+    add_endpoint("stripe", "stripe", "whsec_theirs")
+    assert state("orders") == "Done"
+
+
 def test_a_key_that_stripe_refuses(admin, stripe, settings):
     settings.STRIPE_API_KEY = "sk_test_wrong"
+    add_order(gateway="stripe")
     assert "Stripe refused the key" in check(admin, "stripe")
+    assert state("orders") == "Not working"
 
 
 def test_a_restricted_key_is_told_what_it_lacks(admin, stripe):

@@ -135,7 +135,7 @@ def test_a_failure_is_tried_again_ever_later_under_one_id_and_then_given_up(subs
 def test_a_send_whose_worker_died_is_made_again(subscriber, monkeypatch):
     key = one_event().pk
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr(outbound, "_post", lambda client, event: exit())
+        patch.setattr(outbound, "post", lambda event, client: exit())
         send_event(key)
     work()
     assert subscriber.requests == []

@@ -43,7 +43,11 @@ def page_hash(page: bytes) -> str:
 
 
 def write(page: bytes, items: Sequence[Item], proof: str) -> bytes:
-    evidence = {"format": FORMAT, "entries": [asdict(item) for item in items], "proof": proof}
+    entries = [asdict(item) for item in items]
+    return join(page, {"format": FORMAT, "entries": entries, "proof": proof})
+
+
+def join(page: bytes, evidence: dict[str, Any]) -> bytes:
     # With no "<" in it, nothing that was logged can end the element.
     return page + START + json.dumps(evidence, indent=1).replace("<", r"\u003c").encode() + END
 
@@ -52,7 +56,10 @@ def verify(bundle: bytes, *keys: VerifierKey) -> Verified:
     """Check a bundle against public keys. Raises Invalid at the first fault."""
     page, items, proof_text = _read(bundle)
     proof = Proof.parse(proof_text, keys)
-    stream, last = _check_chain(items)
+    chain, headers = follow_chain(items)
+    for fault in chain.end():
+        raise Invalid(f"{fault}.")
+    stream, last = chain.stream, headers[-1]
     signed, leaf = proof.checkpoint, format.leaf_hash(items[-1].header)
     if last["kind"] != format.EXPORTED:
         raise Invalid("The last entry is not the export itself, so later ones may be missing.")
@@ -64,7 +71,8 @@ def verify(bundle: bytes, *keys: VerifierKey) -> Verified:
     return Verified(stream, len(items), erased, last["at"], signed)
 
 
-def _read(bundle: bytes) -> tuple[bytes, list[Item], str]:
+def split(bundle: bytes) -> tuple[bytes, dict[str, Any]]:
+    """A bundle's page and its evidence, neither of them checked. Raises Invalid."""
     if len(bundle) > MAX_BYTES:
         raise Invalid(f"A bundle may have at most {MAX_BYTES:,} bytes.")
     page, found, rest = bundle.partition(START)
@@ -77,19 +85,24 @@ def _read(bundle: bytes) -> tuple[bytes, list[Item], str]:
     evidence = parse_object(rest.removesuffix(END).decode("ascii", "replace"))
     if evidence is None:
         raise Invalid("The bundle's evidence is not valid JSON.")
+    return page, evidence
+
+
+def _read(bundle: bytes) -> tuple[bytes, list[Item], str]:
+    page, evidence = split(bundle)
     if evidence.get("format") != FORMAT:
         raise Invalid(f"The bundle is not in the format {FORMAT}. A newer version may read it.")
     entries, proof = evidence.get("entries"), evidence.get("proof")
     if not (entries and isinstance(entries, list) and isinstance(proof, str)):
         raise Invalid("The bundle has no entries, or no proof.")
-    items = [_item(entry, position) for position, entry in enumerate(entries, 1)]
+    items = [read_item(entry, position) for position, entry in enumerate(entries, 1)]
     # Require the exact bytes: with a duplicate JSON key, another parser could read unchecked data.
     if write(page, items, proof) != bundle:
         raise Invalid("The bundle's evidence was rewritten after the export.")
     return page, items, proof
 
 
-def _item(entry: Any, position: int) -> Item:
+def read_item(entry: Any, position: int) -> Item:
     match entry:
         case {"header": str(header), "salt": None, "content": None} if _is_utf8(header):
             return Item(header, None, None)
@@ -105,22 +118,24 @@ def _is_utf8(text: str) -> bool:
     return text.encode("utf-8", "replace").decode() == text
 
 
-def _check_chain(items: Sequence[Item]) -> tuple[UUID, dict[str, Any]]:
-    """Check the chain, and return its stream's id and last header. Raises Invalid."""
-    chain = Chain(_header(items[0], 1)[0])
+def follow_chain(items: Sequence[Item]) -> tuple[Chain, list[dict[str, Any]]]:
+    """Check the links and contents, and parse the headers. Raises Invalid.
+
+    The chain's `end` then lists the entries that have no content and were not erased.
+    """
+    chain, headers = Chain(read_header(items[0], 1)[0]), []
     for position, item in enumerate(items, 1):
-        stream, fields = _header(item, position)
+        stream, fields = read_header(item, position)
         if stream != chain.stream:
             raise Invalid(f"Entry {position} belongs to another conversation than the first.")
         salt = decode(item.salt, "A salt") if item.salt else None
         for fault in chain.follow(item.header, fields, salt, item.content):
             raise Invalid(f"{fault}.")
-    for fault in chain.end():
-        raise Invalid(f"{fault}.")
-    return chain.stream, fields
+        headers.append(fields)
+    return chain, headers
 
 
-def _header(item: Item, position: int) -> tuple[UUID, dict[str, Any]]:
+def read_header(item: Item, position: int) -> tuple[UUID, dict[str, Any]]:
     fields = parse_object(item.header) or {}
     erases = fields.get("erases", [])
     try:

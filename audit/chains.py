@@ -1,14 +1,19 @@
 """Checking one stream's hash chain, whether it comes from the database or from a bundle."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from audit import format
 
 PUT_BACK = "its content was erased and has been put back"
+FAULT = re.compile(
+    r"Conversation ([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:, entry (\d{1,18}))?: (.*)",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,13 @@ class Fault:
             return self.problem
         entry = f", entry {self.seq}" if self.seq else ""
         return f"Conversation {self.stream}{entry}: {self.problem}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read a fault back from its text, which is how the status keeps it."""
+        if not (match := FAULT.fullmatch(text)):
+            return cls(None, None, text)
+        return cls(UUID(match[1]), int(match[2]) if match[2] else None, match[3])
 
 
 class Chain:

@@ -1,4 +1,4 @@
-"""Storing checkpoints outside the database. Files are only added, never changed or deleted.
+"""Storing checkpoints outside the database. Files are never changed, and only thinning deletes any.
 
 A file's name holds its size and root, so one listing gives a thousand checkpoints, and two that
 disagree can never replace each other. Folders nest, so that the newest is found in four listings.
@@ -98,6 +98,12 @@ def newest() -> Checkpoint | None:
 def listed(era: int) -> Iterator[Listed]:
     """List an era's checkpoints from their file names, smallest first. Raises Alarm."""
     return _walk(_era_folder(era), 2)
+
+
+def local_folder() -> Path | None:
+    """Where the checkpoints are, unless that is an object store. Raises Alarm."""
+    with _store() as store:
+        return Path(store.path("")) if isinstance(store, Folder) else None
 
 
 def _era_folder(era: int) -> str:

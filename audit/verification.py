@@ -26,7 +26,7 @@ from audit.rows import Forged, Row, alarm_if_unreadable, genuine_header, paged_r
 STREAMS_AT_ONCE = 100
 LEAVES_AT_ONCE = 2000
 COLUMNS = ("body__salt", "body__content", "leaf__index", "pending")
-FAULTS_KEPT = 20
+FAULTS_KEPT = 1000
 DELETED = "the entry was sealed and has been deleted"
 
 
@@ -49,7 +49,7 @@ class Verification:
         self._failed_at: datetime | None = None
 
     def run(self, report: Callable[[Fault], None] = lambda fault: None) -> None:
-        """Pass each fault to `report`, count them, and keep the text of the first few."""
+        """Pass each fault to `report`, count them, and keep the text of the first ones."""
         self._failed_at = Seal.objects.values_list("failed_at", flat=True).first()
         for fault in self.faults():
             if not self.fault_count:

@@ -14,13 +14,11 @@ from audit.admin import ReadOnlyAdmin
 from orders.errors import InvalidRequest, ShopError
 from orders.models import Customer
 from support_agent.access.roles import Ability, abilities_of
-from support_agent.console.filters import MAX_SEARCH, customer_named
+from support_agent.console.filters import MAX_SEARCH, customer_named, page_of
 from support_agent.console.forms import PostForm, Text
 from support_agent.conversations.models import Conversation
 from support_agent.privacy import erasure, legal_holds, personal_data
 from support_agent.privacy.models import LegalHold
-
-CONVERSATIONS_SHOWN = 50
 
 
 class PersonalDataForm(PostForm):
@@ -101,7 +99,7 @@ class CustomerAdmin(ReadOnlyAdmin):
         )
 
     def _page(self, request: HttpRequest, id_or_email: str, **more: object) -> HttpResponse:
-        found = personal_data.find(id_or_email)
+        found = personal_data.preview(id_or_email)
         conversations = Conversation.objects.filter(pk__in=found.conversations)
         context = {
             **self.admin_site.each_context(request),
@@ -109,7 +107,7 @@ class CustomerAdmin(ReadOnlyAdmin):
             **more,
             "id_or_email": id_or_email,
             "found": found,
-            "conversations": conversations.order_by("-created_at")[:CONVERSATIONS_SHOWN],
+            "page": page_of(request, conversations.order_by("-created_at", "-pk")),
             "obstacles": list(erasure.obstacles(found)),
         }
         return render(request, "admin/orders/customer/personal_data.html", context)

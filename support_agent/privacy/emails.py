@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from orders.erasure import emails_of
 from orders.models import Customer
 from support_agent.mail.models import Raw, Received, Sent
+from support_agent.privacy import word_index
 from support_agent.privacy.text_search import mentions
 
 
@@ -16,16 +17,13 @@ def stored() -> QuerySet[Received]:
     return Received.objects.exclude(status=Received.Status.ERASED)
 
 
-def with_address(addresses: set[str], among: QuerySet[Received]) -> set[int]:
+def with_address(
+    addresses: set[str], among: QuerySet[Received], likely: Q | None = None
+) -> set[int]:
     """One that no worker has read yet has only its sender to be found by."""
     sent_by = among.filter(sender__in=[address.lower() for address in addresses])
-    return set(sent_by.values_list("pk", flat=True)) | mentions(among, "text", "pk", addresses)
-
-
-def with_words(words: set[str], sharing: Collection[Customer]) -> set[int]:
-    """Those that hold a name or a street, unless they are of the customers who share it."""
-    named = mentions(stored(), "text", "pk", words)
-    return named - with_address(emails_of(sharing), stored().filter(pk__in=named))
+    in_text = mentions(among.filter(likely or Q()), "text", "pk", addresses)
+    return set(sent_by.values_list("pk", flat=True)) | in_text
 
 
 def holders(keys: Collection[int]) -> Q:
@@ -39,6 +37,7 @@ def holders(keys: Collection[int]) -> Q:
 
 def erase(emails: QuerySet[Received]) -> None:
     """Each keeps its digest, so that it is still dropped if it is fetched again."""
+    word_index.forget(word_index.MAIL, emails)
     Raw.objects.filter(received__in=emails).delete()
     blank = dict.fromkeys(("sender", "subject", "message_id", "text", "reason"), "")
     emails.update(status=Received.Status.ERASED, **blank)

@@ -23,7 +23,7 @@ from support_agent.console.models import Upload
 from support_agent.conversations.models import Conversation, Reply, Run
 from support_agent.lib import sqlite_wal
 from support_agent.privacy import emails as mail
-from support_agent.privacy import personal_data, photo_files, text_search
+from support_agent.privacy import personal_data, photo_files, text_search, word_index
 from support_agent.privacy.models import Erased, FollowUp, LegalHold
 from support_agent.storefront import sessions
 from support_agent.webhooks.models import Delivery, OutgoingEvent
@@ -179,6 +179,7 @@ def erase_conversation(key: UUID, cause: str, actor: str = log.SYSTEM) -> None:
     It stays bound to its customer, or a later message in it could look at anyone.
     """
     personal = Entry.objects.filter(stream=key).exclude(kind__in=KEPT)
+    word_index.forget(word_index.LOG, personal)
     log.erase(key, personal.values_list("seq", flat=True), {"cause": cause}, actor)
     conversation = Conversation.objects.filter(pk=key)
     conversation.update(title=TITLE, search_text="", thread_key="", offer_id="")
@@ -210,6 +211,7 @@ def _drop_replies(key: UUID, cause: str) -> None:
 
 def erase_deliveries(deliveries: QuerySet[Delivery]) -> None:
     """Each event keeps its id, so that a repeat of it is still dropped."""
+    word_index.forget(word_index.DELIVERIES, deliveries)
     deliveries.update(body="", detail="", thread=None)
 
 

@@ -32,3 +32,14 @@ class FollowUp(models.Model):
     customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField()
+
+
+class WordFilter(models.Model):
+    """Which words a block of rows may hold. See word_index.py. Deleting one only costs time."""
+
+    source = models.CharField(max_length=20)
+    block = models.PositiveBigIntegerField()
+    bits = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "block"], name="one_word_filter")]

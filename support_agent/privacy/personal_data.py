@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, TextField
@@ -18,11 +19,28 @@ from orders.names import pattern, spellings_of
 from support_agent.console.models import Upload
 from support_agent.conversations.models import Conversation, Photo
 from support_agent.privacy import emails as mail
-from support_agent.privacy import erased_before, text_search
+from support_agent.privacy import erased_before, text_search, word_index
 from support_agent.privacy.text_search import mentions
 from support_agent.storefront import sessions
 from support_agent.webhooks.inbound import customer_id_in
 from support_agent.webhooks.models import Delivery, OutgoingEvent
+
+Narrow = Callable[[word_index.Source, set[str]], Q]
+
+
+@dataclass
+class Phrases:
+    """A person's names, or their streets. Another customer may have one of these too."""
+
+    words: set[str]
+    customers: list[Customer]
+    holders_of: Callable[[set[str]], set[int]]
+
+    @cached_property
+    def sharing(self) -> list[Customer]:
+        """This reads every customer, so it waits until a mention is in doubt."""
+        others = self.holders_of(self.words) - {customer.pk for customer in self.customers}
+        return list(Customer.objects.filter(pk__in=others))
 
 
 @dataclass(frozen=True)
@@ -34,11 +52,10 @@ class Traces:
     linked: set[UUID]
     # Conversations that only name them.
     mentioning: set[UUID]
-    # Other customers whose names hold theirs, as Mary Ann Lee's holds Ann Lee's.
-    namesakes: list[Customer]
-    # The first lines of their addresses, and the other customers who have one of them.
-    streets: set[str]
-    neighbours: list[Customer]
+    # Shared by other customers whose names hold theirs, as Mary Ann Lee's holds Ann Lee's.
+    names: Phrases
+    # The first lines of their addresses.
+    addresses: Phrases
     # Ids and emails that no record has: a visitor's address, or those that an earlier erasure
     # removed and that have been stored again since.
     former: set[str]
@@ -51,6 +68,14 @@ class Traces:
     @property
     def emails(self) -> set[str]:
         return _emails(self.customers, self.former, self.shared)
+
+    @property
+    def streets(self) -> set[str]:
+        return self.addresses.words
+
+    @property
+    def phrases(self) -> tuple[Phrases, Phrases]:
+        return self.names, self.addresses
 
     @property
     def conversations(self) -> set[UUID]:
@@ -114,52 +139,64 @@ def _visitors_address(text: str) -> str:
 
 
 def find(id_or_email: str) -> Traces:
+    """Reads every text, as an erasure must."""
+    return _find(id_or_email, lambda source, words: Q())
+
+
+def preview(id_or_email: str) -> Traces:
+    """Finds the same, but skips the rows that the index rules out."""
+    return _find(id_or_email, word_index.may_hold)
+
+
+def _find(id_or_email: str, narrow: Narrow) -> Traces:
     customers = records_of(id_or_email)
     shared = shared_emails(customers) - {id_or_email.strip().casefold()}
     former = erased_before.former_ids_and_emails(customers)
     if not customers:
         former.add(_visitors_address(id_or_email.strip()))
-    keys, emails, names = (
-        [c.pk for c in customers],
-        _emails(customers, former, shared),
-        _names_of(customers),
-    )
-    others = Customer.objects.exclude(pk__in=keys)
-    namesakes = list(others.filter(pk__in=mentions(others, "name", "pk", names)))
-
-    streets = streets_in(addresses_of(customers))
-    neighbours = list(others.filter(pk__in=_living_at(streets)))
-
-    linked = linked_conversations(keys) | _hand_offs({c.shop_id for c in customers} | former)
-    linked |= visits_from(emails)
-    everywhere = Body.objects.filter(entry__stream__conversation__isnull=False)
-    # Withdrawing an action shows its address, in a conversation that may name nothing else.
-    unique = emails | _action_ids(customers) | _tracking_numbers(customers)
-    mentioning = mentions(everywhere, "content", "entry__stream", unique)
-    for words, sharing in ((names, namesakes), (streets, neighbours)):
-        named = mentions(everywhere, "content", "entry__stream", words)
-        mentioning |= named - linked_conversations([customer.pk for customer in sharing])
-    found = Traces(
-        customers, linked, mentioning - linked, namesakes, streets, neighbours, former, shared
-    )
+    emails, ids = _emails(customers, former, shared), {c.shop_id for c in customers} | former
+    linked = linked_conversations([c.pk for c in customers]) | _hand_offs(ids) | visits_from(emails)
+    names = Phrases(_names_of(customers), customers, _named)
+    streets = Phrases(streets_in(addresses_of(customers)), customers, _living_at)
+    words = emails | names.words | streets.words
+    found = Traces(customers, linked, set(), names, streets, former, shared)
+    found = replace(found, mentioning=_mentioning(found, words, narrow))
 
     events = Delivery.objects.exclude(body="")
-    deliveries = deliveries_naming(found, events)
-    deliveries |= set(
-        events.filter(conversation__in=found.conversations).values_list("pk", flat=True)
-    )
-    uploads = _uploads(emails | names | streets)
-    return replace(found, deliveries=deliveries, uploads=uploads, received_mail=_mail_of(found))
+    theirs = events.filter(Q(conversation__in=found.conversations) | Q(customer__in=customers))
+    deliveries = set(theirs.values_list("pk", flat=True))
+    likely = narrow(word_index.DELIVERIES, words | ids | _references(customers))
+    deliveries |= deliveries_naming(found, events.filter(likely).exclude(pk__in=deliveries))
+    mail_keys = _mail_of(found, narrow(word_index.MAIL, words))
+    return replace(found, deliveries=deliveries, uploads=_uploads(words), received_mail=mail_keys)
 
 
-def _mail_of(found: Traces) -> set[int]:
+def _mentioning(found: Traces, words: set[str], narrow: Narrow) -> set[UUID]:
+    # Withdrawing an action shows its address, in a conversation that may name nothing else.
+    unique = found.emails | _action_ids(found.customers) | _tracking_numbers(found.customers)
+    bodies = Body.objects.filter(narrow(word_index.LOG, words | unique))
+    everywhere = bodies.filter(entry__stream__conversation__isnull=False)
+    keys = mentions(everywhere, "content", "entry__stream", unique) - found.linked
+    for each in found.phrases:
+        if named := mentions(everywhere, "content", "entry__stream", each.words) - found.linked:
+            keys |= named - linked_conversations([customer.pk for customer in each.sharing])
+    return keys
+
+
+def _mail_of(found: Traces, likely: Q) -> set[int]:
     """An email may name them in a header or a quote, of which the log has nothing."""
     in_conversations = mail.stored().filter(conversation__in=found.conversations)
-    return set(in_conversations.values_list("pk", flat=True)).union(
-        mail.with_address(found.emails, mail.stored()),
-        mail.with_words(_names_of(found.customers), found.namesakes),
-        mail.with_words(found.streets, found.neighbours),
-    )
+    keys = set(in_conversations.values_list("pk", flat=True))
+    keys |= mail.with_address(found.emails, mail.stored(), likely)
+    for each in found.phrases:
+        if named := mentions(mail.stored().filter(likely), "text", "pk", each.words) - keys:
+            among = mail.stored().filter(pk__in=named)
+            keys |= named - mail.with_address(emails_of(each.sharing), among)
+    return keys
+
+
+def _named(names: set[str]) -> set[int]:
+    return mentions(Customer.objects.all(), "name", "pk", names)
 
 
 def _tracking_numbers(customers: list[Customer]) -> set[str]:
@@ -214,10 +251,9 @@ def _names_of(customers: list[Customer]) -> set[str]:
 
 def deliveries_naming(found: Traces, events: QuerySet[Delivery]) -> set[int]:
     keys = deliveries_of(found.customers, events, found.former, found.shared)
-    names = _names_of(found.customers)
-    for words, sharing in ((names, found.namesakes), (found.streets, found.neighbours)):
-        if named := mentions(events, "body", "pk", words):
-            keys |= named - deliveries_of(sharing, events.filter(pk__in=named))
+    for each in found.phrases:
+        if named := mentions(events, "body", "pk", each.words) - keys:
+            keys |= named - deliveries_of(each.sharing, events.filter(pk__in=named))
     return keys
 
 
@@ -235,10 +271,14 @@ def deliveries_of(
         rows = likely.values_list("pk", "body").iterator()
         found |= {key for key, body in rows if customer_id_in(body) in ids}
     found |= set(events.filter(customer__in=customers).values_list("pk", flat=True))
+    words = _emails(customers, former, shared) | _references(customers)
+    return found | mentions(events, "body", "pk", words)
+
+
+def _references(customers: list[Customer]) -> set[str]:
     # Stripe's events carry billing details, and name nothing of ours but the payment.
     payments = Payment.objects.filter(order__customer__in=customers, gateway=Payment.Gateway.STRIPE)
-    words = _emails(customers, former, shared) | set(payments.values_list("shop_id", flat=True))
-    return found | mentions(events, "body", "pk", words | _action_ids(customers))
+    return set(payments.values_list("shop_id", flat=True)) | _action_ids(customers)
 
 
 def linked_conversations(keys: list[int]) -> set[UUID]:

@@ -35,7 +35,8 @@ def may_hold(column: str, words: Iterable[str]) -> Q:
     spellings = cases(words)
     for _ in range(2):
         spellings |= {json.dumps(word)[1:-1] for word in spellings}
-    lookups = [(f"{column}__icontains", part) for part in set(map(_plain_part, spellings))]
+    parts = {part.lower() if part.isascii() else part for part in map(_plain_part, spellings)}
+    lookups = [(f"{column}__icontains", part) for part in parts]
     return reduce(or_, map(Q, lookups), Q(pk__in=[]))
 
 

@@ -39,11 +39,15 @@ def json_lines(stream_ids: Iterable[UUID], user_id: int | None) -> Iterator[byte
 
 def _transcript(stream: Stream) -> bytes:
     """The bundle's HTML page. It reads only this stream, so it cannot reveal another one."""
+    rows = Timeline(entries_of(stream.id), Names()).rows
+    review = sign_offs.REVIEWS.get(sign_offs.review_of(stream.id))
+    return bundle_page("transcript", stream=stream, rows=rows, review=review)
+
+
+def bundle_page(template: str, **context: object) -> bytes:
+    """A page that needs no other file."""
     style = files("support_agent.review").joinpath("static/review/review.css").read_text("utf-8")
-    context = {
-        "stream": stream,
-        "rows": Timeline(entries_of(stream.id), Names()).rows,
-        "review": sign_offs.REVIEWS.get(sign_offs.review_of(stream.id)),
+    context |= {
         "now": timezone.now(),
         "style": style,
         "style_hash": base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
@@ -51,4 +55,4 @@ def _transcript(stream: Stream) -> bytes:
         # hash to confirm a guess at the erased text.
         "salt": secrets.token_hex(16),
     }
-    return render_to_string("review/transcript.html", context).encode("utf-8", "backslashreplace")
+    return render_to_string(f"review/{template}.html", context).encode("utf-8", "backslashreplace")

@@ -1,18 +1,19 @@
 """Finding conversations, refunds and actions, for the reviewer's pages and for exports alike."""
 
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.functions import Lower
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Abs, Lower
 
 from audit import log
 from audit.models import Entry
 from orders import money
 from orders.lookup import number_key
-from orders.models import Action, Customer, Order, Payout, Refund
+from orders.models import Action, Customer, Order, Payout, Refund, Verdict
 from support_agent.console.filters import QueryForm, created_between, in_any, midnight, words_of
 from support_agent.console.folding import contains
 from support_agent.conversations.models import Conversation
@@ -35,9 +36,12 @@ OUTCOMES = {
     "reopened": "Reopened after a sign-off",
     "unreviewed": "Not reviewed, or reopened",
 }
+APPROVERS = {"0": "None", "1": "One", "2": "Two or more"}
+# These filters must all be met by the same refund or action.
+OF_DECISION = ("approver", "approvers", "automatic", "policy_version")
 
 
-def _day_field(label: str) -> forms.DateField:
+def day_field(label: str) -> forms.DateField:
     widget = forms.DateInput({"type": "date"})
     return forms.DateField(label=label, required=False, input_formats=["%Y-%m-%d"], widget=widget)
 
@@ -60,13 +64,36 @@ class Search(QueryForm):
     person = forms.CharField(required=False, max_length=150, help_text="A staff user's name")
     min_amount = _amount_field("Amount from")
     max_amount = _amount_field("Amount to")
-    since = _day_field("From")
-    until = _day_field("To")
+    currency = forms.CharField(required=False, max_length=3, help_text="A code, such as USD")
+    approver = forms.ModelChoiceField(
+        User.objects.order_by("username"),
+        to_field_name="username",
+        required=False,
+        empty_label="Anyone",
+        error_messages={"invalid_choice": "No user has that name."},
+    )
+    approvers = forms.ChoiceField(
+        label="Number of approvers", required=False, choices={"": "Any", **APPROVERS}
+    )
+    automatic = forms.ChoiceField(required=False, choices={"": "Either", "yes": "Yes", "no": "No"})
+    policy_version = forms.IntegerField(required=False, min_value=1, max_value=10**9)
+    since = day_field("From")
+    until = day_field("To")
+
+    def clean_currency(self) -> str:
+        code = str(self.cleaned_data["currency"]).upper()
+        if code and code not in money.currencies():
+            raise forms.ValidationError("Enter a currency's code, such as USD.")
+        return code
 
     def clean(self) -> dict[str, Any]:
         for name in ("since", "until"):
             if (day := self.cleaned_data.get(name)) and not 1970 <= day.year < 9000:
                 self.add_error(name, "Enter a date from 1970 on, as YYYY-MM-DD.")
+        for low, high in (("min_amount", "max_amount"), ("since", "until")):
+            first, last = self.cleaned_data.get(low), self.cleaned_data.get(high)
+            if first is not None and last is not None and last < first:
+                self.add_error(high, f"This comes before “{self.fields[low].label}”.")
         return self.cleaned_data
 
     def conversations(self) -> QuerySet[Conversation]:
@@ -74,12 +101,14 @@ class Search(QueryForm):
         found = with_review(Conversation.objects.all())
         for name, value in self.given.items():
             found = found.filter(_of_conversation(name, value) or _with_refund(name, value))
-        if amounts := self._amounts():
-            found = found.filter(pk__in=Refund.objects.filter(amounts).values("stream"))
+        if decided := self._refund_decision():
+            refunds = Refund.objects.filter(decided).values("stream")
+            actions = Action.objects.filter(self._action_decision()).values("stream")
+            found = found.filter(in_any(refunds, actions))
         return found.order_by("-created_at", "-pk")
 
     def refunds(self) -> QuerySet[Refund]:
-        found = Refund.objects.filter(self._amounts())
+        found = Refund.objects.filter(self._refund_decision())
         for name, value in self.given.items():
             if own := _of_refund(name, value):
                 found = found.filter(own)
@@ -90,7 +119,7 @@ class Search(QueryForm):
 
     def actions(self) -> QuerySet[Action]:
         """A filter on refunds looks at the refund that followed the action."""
-        found = Action.objects.all()
+        found = Action.objects.filter(self._action_decision())
         for name, value in self.given.items():
             if own := _of_action(name, value):
                 found = found.filter(own)
@@ -99,15 +128,41 @@ class Search(QueryForm):
             elif about := _of_conversation(name, value):
                 matching = with_review(Conversation.objects.all()).filter(about)
                 found = found.filter(stream__in=matching.values("pk"))
-        if amounts := self._amounts():
-            found = found.filter(refund__in=Refund.objects.filter(amounts))
         return found.order_by("-created_at", "-pk")
+
+    def listed(self, name: str) -> QuerySet[Any]:
+        return self.refunds() if name == "refunds" else self.actions()
+
+    def described(self, hiding: Collection[str] = ()) -> dict[str, str]:
+        """Each filter's label and value, for people to read."""
+        labels = {"outcome": OUTCOMES, "approvers": APPROVERS}
+        return {
+            str(self[name].label): (
+                "(not recorded)" if name in hiding else labels.get(name, {}).get(value, str(value))
+            )
+            for name, value in self.given.items()
+        }
+
+    def _refund_decision(self) -> Q:
+        given = (name for name in OF_DECISION if name in self.given)
+        return Q(*(_refund_decided(name, self.given[name]) for name in given)) & self._amounts()
+
+    def _action_decision(self) -> Q:
+        """An action's amount is its difference in price, either way, or that of its refund."""
+        given = (name for name in OF_DECISION if name in self.given)
+        found = Q(*(_action_decided(name, self.given[name]) for name in given))
+        if amounts := self._amounts():
+            priced = Action.objects.alias(amount=Abs("difference")).filter(amounts)
+            refunded = Action.objects.filter(refund__in=Refund.objects.filter(amounts))
+            found &= in_any(priced.values("pk"), refunded.values("pk"))
+        return found
 
     def _amounts(self) -> Q:
         """The amount filters, converted to minor units for each refund's own currency."""
         low, high = self.given.get("min_amount"), self.given.get("max_amount")
+        in_currency = Q(currency=self.given["currency"]) if "currency" in self.given else Q()
         if low is None and high is None:
-            return Q()
+            return in_currency
 
         def between(digits: int) -> Q:
             least = int(((low or Decimal(0)) * 10**digits).to_integral_value("ROUND_CEILING"))
@@ -118,7 +173,36 @@ class Search(QueryForm):
         for digits in sorted(set(money.DIGITS.values())):
             currencies = [code for code, places in money.DIGITS.items() if places == digits]
             found |= Q(currency__in=currencies) & between(digits)
-        return found
+        return found & in_currency
+
+
+def _refund_decided(name: str, value: Any) -> Q:
+    standing = Verdict.objects.filter(approved=True, lapsed=False).order_by().values("refund")
+    match name:
+        case "approver":
+            return Q(pk__in=standing.filter(by=value))
+        case "approvers" if value == "0":
+            return ~Q(Exists(standing.filter(refund=OuterRef("pk"))))
+        case "approvers":
+            counted = standing.alias(people=Count("pk"))
+            wanted = Q(people=1) if value == "1" else Q(people__gte=2)
+            return Q(pk__in=counted.filter(wanted).values("refund"))
+    return _by_policy(name, value)
+
+
+def _action_decided(name: str, value: Any) -> Q:
+    # `decided_by` also holds who rejected it. No action has two approvers.
+    approved = Q(decided_by__isnull=False) & ~Q(status=Action.Status.REJECTED)
+    match name:
+        case "approver":
+            return approved & Q(decided_by=value)
+        case "approvers":
+            return {"0": ~approved, "1": approved}.get(value, Q(pk=None))
+    return _by_policy(name, value)
+
+
+def _by_policy(name: str, value: Any) -> Q:
+    return Q(automatic=value == "yes") if name == "automatic" else Q(policy_version=value)
 
 
 def _of_refund(name: str, value: Any) -> Q:

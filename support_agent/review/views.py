@@ -4,48 +4,44 @@ import io
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.conf import settings
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Prefetch, Q
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
-from django.template.loader import render_to_string
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from audit import failures, keys, log
+from audit import failures, log
 from audit.chains import Fault
 from audit.checkpoints import Invalid
-from audit.health import health
 from audit.models import Entry, Stream
 from audit.publishing import Alarm
 from audit.rows import Stored, intact, stored
-from audit.verification import restores
 from orders import money
 from orders.errors import InvalidRequest
 from orders.models import Action, Refund
 from orders.refunds.statements import refunds_in
 from support_agent.access import access_log
-from support_agent.console.filters import page_of
+from support_agent.console.filters import QueryForm, page_of
 from support_agent.console.forms import PostForm, Text, choice
 from support_agent.conversations.intake import clean_text
 from support_agent.conversations.models import Conversation
 from support_agent.conversations.sentences import Names, sentence
 from support_agent.conversations.sentences.ledger import label_of
-from support_agent.review import action_history, downloads, sign_offs
+from support_agent.review import action_history, downloads, samples, sign_offs
 from support_agent.review.checks import standing_with_policies
+from support_agent.review.pages import PER_PAGE, render_page
 from support_agent.review.refund_history import askers_of, story_of
 from support_agent.review.search import Search
 from support_agent.review.sign_offs import REVIEWS
 from support_agent.review.timeline import Line, Timeline, entries_of, subject_of
 
-PER_PAGE = 50
 # A system stream grows for ever, so its page shows only this many of its latest entries.
 LATEST = 200
 SUBJECTS = {
@@ -77,15 +73,12 @@ class ReviewForm(PostForm):
     seen = forms.IntegerField(required=False, error_messages={"invalid": sign_offs.READ_AGAIN})
 
 
+class InSample(QueryForm):
+    sample = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+
+
 class ExportForm(PostForm):
     format = Text()
-
-
-def _page(request: HttpRequest, name: str, title: str, **context: Any) -> HttpResponse:
-    context = {**admin.site.each_context(request), "title": title, "health": health(), **context}
-    page = render_to_string(f"admin/review/{name}.html", context, request)
-    # Logged text may hold a lone surrogate, which strict UTF-8 cannot encode.
-    return HttpResponse(page.encode("utf-8", "backslashreplace"))
 
 
 @require_safe
@@ -99,30 +92,36 @@ def conversations(request: HttpRequest) -> HttpResponse:
     page = page_of(request, shown.defer("search_text"), size=PER_PAGE)
     rows = [(row, REVIEWS.get(vars(row)["review"])) for row in page]
     access_log.record(request.user.pk, "searched", list="conversations", by=list(form.given))
-    return _page(request, "conversations", "Conversations", form=form, page=page, rows=rows)
+    return render_page(request, "conversations", "Conversations", form=form, page=page, rows=rows)
 
 
-@require_safe
-def refunds(request: HttpRequest) -> HttpResponse:
-    form = Search(request.GET)
+def refunds(request: HttpRequest, draw: samples.DrawForm | None = None) -> HttpResponse:
+    form, draw = Search(request.GET), draw or samples.DrawForm()
     found = form.refunds() if form.is_valid() else Refund.objects.none()
-    shown = found.select_related("order__customer")
+    shown = found.select_related("order__customer").prefetch_related("verdicts")
     page = page_of(request, shown, size=PER_PAGE)
-    askers = askers_of(page)
-    rows = [(row, askers.get(row.pk, "Not in the log")) for row in page]
+    askers, names = askers_of(page), Names()
+    rows = [(row, askers.get(row.pk, "Not in the log"), _approvers(row, names)) for row in page]
     access_log.record(request.user.pk, "searched", list="refunds", by=list(form.given))
-    return _page(request, "refunds", "Refunds", form=form, page=page, rows=rows)
+    return render_page(request, "refunds", "Refunds", form=form, draw=draw, page=page, rows=rows)
 
 
-@require_safe
-def actions(request: HttpRequest) -> HttpResponse:
-    form = Search(request.GET)
+def actions(request: HttpRequest, draw: samples.DrawForm | None = None) -> HttpResponse:
+    form, draw = Search(request.GET), draw or samples.DrawForm()
     found = form.actions() if form.is_valid() else Action.objects.none()
-    page = page_of(request, found.select_related("order", "customer"), size=PER_PAGE)
-    askers = action_history.askers_of(page)
-    rows = [(row, askers.get(row.pk, "Not in the log")) for row in page]
+    page = page_of(request, found.select_related("order", "customer", "refund"), size=PER_PAGE)
+    askers, names = action_history.askers_of(page), Names()
+    rows = [(row, askers.get(row.pk, "Not in the log"), _approvers(row, names)) for row in page]
     access_log.record(request.user.pk, "searched", list="actions", by=list(form.given))
-    return _page(request, "actions", "Actions", form=form, page=page, rows=rows)
+    return render_page(request, "actions", "Actions", form=form, draw=draw, page=page, rows=rows)
+
+
+def _approvers(asked: Refund | Action, names: Names) -> list[str]:
+    if isinstance(asked, Refund):
+        standing = (v for v in asked.verdicts.all() if v.approved and not v.lapsed)
+        return [names(log.actor_of(verdict.by_id), verdict.at) for verdict in standing]
+    approved = asked.decided_by_id and asked.status != Action.Status.REJECTED
+    return [names(log.actor_of(asked.decided_by_id), asked.decided_at)] if approved else []
 
 
 def timeline(request: HttpRequest, key: UUID) -> HttpResponse:
@@ -139,7 +138,7 @@ def _timeline(request: HttpRequest, stream: Stream, note: str = "") -> HttpRespo
     hidden = max(stream.length - LATEST, 0) if stream.name else 0
     latest = Entry.objects.filter(stream=stream, seq__gt=hidden).order_by("seq")
     entries = list(stored(latest)) if hidden else entries_of(stream.id)
-    return _page(
+    return render_page(
         request,
         "timeline",
         str(stream),
@@ -154,7 +153,15 @@ def _timeline(request: HttpRequest, stream: Stream, note: str = "") -> HttpRespo
         rows=Timeline(entries, Names()).rows,
         hidden=hidden,
         note=note,
+        sample=(sample := _sample_of(request)),
+        sampled=sample and [item for item in sample.items if item.stream == stream.id],
     )
+
+
+def _sample_of(request: HttpRequest) -> samples.Drawn | None:
+    """The sample that the reviewer is working through, if they came from one."""
+    key = InSample(request.GET).given.get("sample")
+    return samples.load(key) if key else None
 
 
 def refuse_change(request: HttpRequest, key: UUID | None = None) -> HttpResponse:
@@ -172,7 +179,12 @@ def review(request: HttpRequest, key: UUID) -> HttpResponse:
         messages.error(request, str(error))
         access_log.record(request.user.pk, "read", conversation=str(key))
         return _timeline(request, stream, form["note"].value() or "")
-    return redirect("admin:audit_stream_change", key)
+    if not (sample := _sample_of(request)):
+        return redirect("admin:audit_stream_change", key)
+    if not sample.next_item:
+        return redirect("admin:audit_sample", sample.number)
+    following = reverse("admin:audit_stream_change", args=[sample.next_item.stream])
+    return redirect(f"{following}?sample={sample.number}")
 
 
 def _add_review(request: HttpRequest, key: UUID, act: str, note: str, seen: int | None) -> None:
@@ -198,7 +210,7 @@ def refund(request: HttpRequest, key: str) -> HttpResponse:
     shown = get_object_or_404(Refund.objects.select_related("order__customer"), pk=key)
     access_log.record(request.user.pk, "read", conversation=str(shown.stream_id), refund=key)
     standing = standing_with_policies(shown.stream_id)
-    return _page(
+    return render_page(
         request,
         "refund",
         f"Refund of {money.with_code(shown.amount, shown.currency)} on order {shown.order}",
@@ -214,7 +226,7 @@ def action(request: HttpRequest, key: str) -> HttpResponse:
     shown = get_object_or_404(Action.objects.select_related("order", "customer", "refund"), pk=key)
     access_log.record(request.user.pk, "read", conversation=str(shown.stream_id), action=key)
     standing = standing_with_policies(shown.stream_id)
-    return _page(
+    return render_page(
         request,
         "action",
         label_of(shown.kind) + (f" on order {shown.order}" if shown.order else ""),
@@ -268,7 +280,7 @@ def activity(request: HttpRequest) -> HttpResponse:
     rows = [(e, streams[e.stream], _activity_line(e, names, e in sound)) for e in entries]
     access_log.record(request.user.pk, "browsed")
     older = ids[PER_PAGE - 1] if ids[PER_PAGE:] else None
-    return _page(request, "activity", "Activity", form=form, rows=rows, older=older)
+    return render_page(request, "activity", "Activity", form=form, rows=rows, older=older)
 
 
 def _activity_line(entry: Stored, names: Names, is_intact: bool) -> Line:
@@ -289,15 +301,3 @@ def _activity(subject: str, person: User | None, before: int | None) -> Q:
         actor = log.actor_of(person.pk)
         found &= Q(actor=actor) | Q(stream__name=actor)
     return found if before is None else found & Q(pk__lt=before)
-
-
-@require_safe
-def status(request: HttpRequest) -> HttpResponse:
-    return _page(
-        request,
-        "status",
-        "Status of the audit log",
-        key=keys.signers()[-1].key,
-        store=settings.AUDIT_CHECKPOINTS,
-        restores=restores(),
-    )

@@ -12,6 +12,9 @@ AUDIT_CHECKPOINTS = text("SUPPORT_AGENT_CHECKPOINTS", str(HOME / "checkpoints"))
 AUDIT_STORAGE = storage("SUPPORT_AGENT_CHECKPOINTS", AUDIT_CHECKPOINTS)
 AUDIT_SEAL_SECONDS = number("SUPPORT_AGENT_SEAL_SECONDS", 5)
 AUDIT_VERIFY_HOURS = min(number("SUPPORT_AGENT_VERIFY_HOURS", 24), 100 * 365 * 24)
+AUDIT_CHECKPOINT_DAYS = min(number("SUPPORT_AGENT_CHECKPOINT_DAYS", 7), 100 * 365)
+# Holds the rows of a list's bundle against its entries, which the log itself cannot interpret.
+AUDIT_LIST_CHECK = "support_agent.review.list_rows.check"
 # The checks of other tables against the log. Each takes a filter on `stream_id`, and yields faults.
 AUDIT_CHECKS = [
     "orders.refunds.reconciliation.reconcile",

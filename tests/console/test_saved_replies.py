@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 
 from support_agent.console import saved_replies
 from support_agent.console.models import SavedReply
@@ -112,3 +113,11 @@ def test_nobody_gets_the_facts_of_an_order_that_is_not_proved_theirs():
 
     assert filled_in(text, visitor, order)["text"] == text
     assert filled_in(text, Thread("chat", other), order)["text"] == "Bo Ng {order_total}"
+
+
+def test_the_list_is_paged(db):
+    SavedReply.objects.bulk_create(SavedReply(title=f"Reply {n:02}", text="Hi") for n in range(31))
+    client = signed_in("staff")
+
+    assert "Reply 30" not in client.get(reverse("saved_replies")).text
+    assert "Reply 30" in client.get(reverse("saved_replies"), {"page": 2}).text

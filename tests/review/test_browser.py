@@ -2,7 +2,11 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from audit.health import health
+from orders.models import Refund
+from support_agent.review import audit_jobs
 from tests.support.auditing import run
+from tests.support.servers import eventually
 
 
 def link(page, name):
@@ -62,3 +66,65 @@ def test_from_a_search_to_signed_evidence(chat, product, visit, browser, tmp_pat
         expect(offline.get_by_text("auditor signed this off.")).to_be_visible()
         # Only the style sheet hides these, so the file's own policy has let it in.
         expect(offline.get_by_text("JSON", exact=True).first).to_be_hidden()
+
+
+def look_at(page, name, folder):
+    """Barriers and sideways scrolling, in light and dark, wide and narrow."""
+    found = []
+    for scheme, width in (("light", 1280), ("dark", 390)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        found += [(name, scheme, *barrier) for barrier in barriers(page)]
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            found.append((name, width, "scrolls sideways"))
+        page.screenshot(path=folder / f"{name}-{scheme}.png", full_page=True)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    return found
+
+
+@pytest.mark.any_database
+def test_from_a_filter_to_a_reviewed_sample_and_a_verification(
+    decided, product, visit, browser, tmp_path
+):
+    product.serve()
+    page, found = visit("auditor", "/admin/audit/samples/"), []
+    found += look_at(page, "no-samples", tmp_path)
+    link(page, "refunds").click()
+    page.get_by_label("Approver", exact=True).select_option("ann")
+    button(page, "Find").click()
+    expect(page.locator("#found tbody tr")).to_have_count(2)
+    found += look_at(page, "refunds", tmp_path)
+
+    button(page, "Draw a sample").click()
+    link(page, "Review the next").click()
+    for done, act in enumerate(("Sign off", "Flag")):
+        expect(page.locator("#sample")).to_contain_text(f"{done} of 2 reviewed")
+        page.get_by_label("Note").fill("Checked against the policy")
+        button(page, act).click()
+    expect(page.locator("#reviewed")).to_contain_text("2 of 2 reviewed, 1 flagged")
+    found += look_at(page, "sample", tmp_path)
+    with page.expect_download() as download:
+        button(page, "Export with proof").click()
+    download.value.save_as(file := tmp_path / "sample.html")
+    assert "Flagged: 1" in run("audit_verify", "--bundle", file, "--key", run("audit_key"))
+    with browser.new_page() as offline:
+        offline.goto(file.as_uri())
+        with offline.expect_download() as download:
+            offline.get_by_role("link", name="Save them as CSV").click()
+        copy = download.value.path()
+        said = run("audit_verify", "--bundle", file, "--key", run("audit_key"), "--csv", copy)
+        assert "is the bundle's list" in said
+        found += look_at(offline, "bundle", tmp_path)
+    for name in ("samples", "rights"):
+        page.goto(f"/admin/audit/{name}/")
+        found += look_at(page, name, tmp_path)
+
+    eventually(lambda: health().seal.verified_at)
+    Refund.objects.filter(pk=decided["one"].pk).update(amount=1)
+    page.goto("/admin/audit/status/")
+    button(page, "Verify now").click()
+    page.wait_for_load_state()
+    audit_jobs.verify_if_due()
+    expect(page.locator("#broken")).to_contain_text("Buyer one")
+    found += look_at(page, "status", tmp_path)
+    assert found == []

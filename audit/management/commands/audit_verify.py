@@ -6,12 +6,14 @@ from time import monotonic
 from typing import Any
 
 import chardet
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError
+from django.utils.module_loading import import_string
 from rich.console import Console
 from rich.progress import Progress
 
-from audit import bundles, keys
+from audit import bundles, keys, list_bundles
 from audit.checkpoints import MAX_NOTE, Checkpoint, Invalid, VerifierKey
 from audit.health import health
 from audit.models import Entry, Leaf
@@ -25,33 +27,61 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--bundle", metavar="FILE", help="a file that audit_export wrote")
+        parser.add_argument("--bundle", metavar="FILE", help="an exported evidence file")
         parser.add_argument("--key", help="with --bundle: the key that audit_key prints")
+        parser.add_argument(
+            "--csv", metavar="FILE", help="with a list's bundle: a copy of the list"
+        )
         parser.add_argument(
             "--checkpoint", metavar="FILE", help="also hold the log to this copy of a checkpoint"
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
         bundle, key, held = options["bundle"], options["key"], options["checkpoint"]
+        if options["csv"] is not None and bundle is None:
+            raise CommandError("--csv goes with --bundle and --key.")
         if bundle is None and key is None:
             self._verify_log(None if held is None else _checkpoint(held))
         elif bundle is None or key is None or held is not None:
             raise CommandError("--bundle and --key go together, and without --checkpoint.")
         else:
-            self._verify_bundle(bundle, key)
+            self._verify_bundle(_read(bundle, bundles.MAX_BYTES), key, options["csv"])
 
-    def _verify_bundle(self, path: str, key: str) -> None:
+    def _verify_bundle(self, bundle: bytes, key: str, csv_path: str | None) -> None:
         try:
-            found = bundles.verify(_read(path, bundles.MAX_BYTES), VerifierKey.parse(key))
+            if list_bundles.is_one(bundle) or csv_path is not None:
+                checkpoint = self._verify_list(bundle, VerifierKey.parse(key), csv_path)
+            else:
+                checkpoint = self._verify_conversation(bundle, VerifierKey.parse(key))
         except Invalid as error:
             raise CommandError(f"The bundle does not verify. {error}") from None
+        if checkpoint.era > 1:
+            self.stdout.write("This log has been restored from a backup. Ask what was lost.")
+
+    def _verify_list(self, bundle: bytes, key: VerifierKey, csv_path: str | None) -> Checkpoint:
+        found = list_bundles.verify(bundle, key)
+        summary = import_string(settings.AUDIT_LIST_CHECK)(found.listing)
+        self.stdout.write(
+            f"The bundle verifies: {summary}\nExported at {found.exported_at}. "
+            f"Checkpoint: {found.checkpoint.size:,} entries of {found.checkpoint.origin}."
+        )
+        if csv_path is not None:
+            if _read(csv_path, bundles.MAX_BYTES) != found.listing.csv.encode():
+                raise CommandError(
+                    f"{csv_path} is not the bundle's list, byte for byte. It was changed, saved "
+                    "again by a spreadsheet, or exported at another time."
+                )
+            self.stdout.write(f"{csv_path} is the bundle's list.")
+        return found.checkpoint
+
+    def _verify_conversation(self, bundle: bytes, key: VerifierKey) -> Checkpoint:
+        found = bundles.verify(bundle, key)
         self.stdout.write(
             f"The bundle verifies: conversation {found.stream}, complete as of {found.exported_at}."
             f"\nEntries: {found.entries:,}, of which erased: {found.erased:,}. "
             f"Checkpoint: {found.checkpoint.size:,} entries of {found.checkpoint.origin}."
         )
-        if found.checkpoint.era > 1:
-            self.stdout.write("This log has been restored from a backup. Ask what was lost.")
+        return found.checkpoint
 
     def _verify_log(self, held: Checkpoint | None) -> None:
         with self._progress(Entry.objects.count() + Leaf.objects.count()) as advance:

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from support_agent.access.roles import Ability
 from support_agent.console import saved_replies
-from support_agent.console.filters import QueryForm
+from support_agent.console.filters import QueryForm, page_of
 from support_agent.console.models import SavedReply
 from support_agent.console.permissions import allow, current_user
 from support_agent.conversations.models import Conversation
@@ -28,7 +28,7 @@ def edit(request: HttpRequest, key: int | None = None) -> HttpResponse:
         return redirect("saved_replies")
     context = {
         "form": form,
-        "saved_replies": SavedReply.objects.all(),
+        "page": page_of(request, SavedReply.objects.all()),
         "placeholders": saved_replies.PLACEHOLDERS,
     }
     return render(

@@ -16,7 +16,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, id: str, yes: bool, **options: Any) -> None:
         try:
-            found = personal_data.find(id)
+            found = personal_data.preview(id)
             for what, count in found.counts().items():
                 self.stdout.write(f"{count:>6}  {what}")
             if not yes:

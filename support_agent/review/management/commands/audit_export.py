@@ -24,6 +24,11 @@ HINTS = {
     "outcome": ", ".join(OUTCOMES),
     **dict.fromkeys(("since", "until"), "YYYY-MM-DD"),
     **dict.fromkeys(("min_amount", "max_amount"), "of a refund, such as 79.00"),
+    "currency": "a code, such as USD",
+    "approver": "the name of a user who approved",
+    "approvers": "0, 1, or 2 for two or more",
+    "automatic": "yes or no",
+    "policy_version": "the number of the version that decided",
 }
 
 

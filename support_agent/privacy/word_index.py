@@ -77,7 +77,8 @@ def may_hold(source: Source, words: Iterable[str]) -> Q:
     """A filter on `pk` that keeps every row in which one of these words could be."""
     wanted = [list(map(_hashes, each)) for each in {frozenset(terms(w)) for w in cases(words)}]
     filters = WordFilter.objects.filter(source=source.name).order_by("block")
-    ranges, start = [], 0
+    ranges: list[Q] = []
+    start = 0
     for block, bits in filters.values_list("block", "bits").iterator(200):
         if not _claims_any(bytes(bits), wanted) and len(ranges) < MAX_RANGES:
             if start < block:

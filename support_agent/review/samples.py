@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -39,7 +39,8 @@ class DrawForm(forms.Form):
     )
 
 
-class Item(NamedTuple):
+@dataclass(frozen=True)
+class Item:
     key: str
     # None if its row has been deleted.
     stream: UUID | None

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -256,3 +257,16 @@ def test_only_auditors_come_in(db):
         answers = [client.get(f"/admin/audit/{page}/", follow=True) for page in pages]
         answers += [client.post(f"/admin/audit/{act}/", follow=True) for act in acts]
         assert {answer.status_code for answer in answers} == {403}
+
+
+def test_the_first_releases_bundle_verifies_and_its_entries_make_a_row():
+    released = Path(__file__).parents[1] / "upgrade/released"
+    key = json.loads((released / "facts.json").read_text())["audit_key"]
+    evidence = bundles.split((released / "bundle.html").read_bytes())[1]
+    chain = [bundles.Item(**entry) for entry in evidence["entries"]]
+
+    [logged] = list_rows.read_chains([chain], list_rows.LEDGER_KINDS).values()
+    [refund] = logged.states
+
+    assert logged.row("refunds", refund)["status"] == "succeeded"
+    assert "verifies" in run("audit_verify", "--bundle", released / "bundle.html", "--key", key)

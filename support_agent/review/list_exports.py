@@ -75,7 +75,8 @@ def _bundle(
             f"A bundle holds at most {MAX_BUNDLE_ENTRIES:,} entries, and these conversations have "
             "more. Narrow the list."
         )
-    found, chains, population = {}, [], []
+    found: dict[str, Row] = {}
+    chains, population = [], list[str]()
     for batch, their_chains in _batches(name, listed, SAMPLE_KINDS if sample else LEDGER_KINDS):
         found |= {row["id"]: row for row in batch}
         chains += their_chains

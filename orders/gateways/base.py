@@ -16,6 +16,8 @@ class GatewayRefund:
     # Our payout's key, if the refund carries one.
     key: str = ""
     detail: str = ""
+    # When it was made, in Unix time, if the gateway says.
+    created: int | None = None
 
 
 @dataclass(frozen=True)

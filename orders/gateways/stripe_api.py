@@ -218,6 +218,7 @@ def _refund(refund: dict[str, Any], scale: int) -> GatewayRefund:
         amount=refund["amount"] // scale,
         key=(refund.get("metadata") or {}).get(KEY_FIELD, ""),
         detail=NEEDS_BANK_DETAILS if status == "requires_action" else detail,
+        created=refund.get("created"),
     )
 
 

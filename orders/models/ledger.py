@@ -192,6 +192,23 @@ class Payout(Work):
         return sent and self.gateway == Payment.Gateway.SHOPIFY
 
 
+class Posting(models.Model):
+    """A payout that was paid or, with every amount negated, one that came back afterwards.
+
+    It never changes, so that a month's report stays as it was when the month was closed.
+    """
+
+    payout = models.ForeignKey(Payout, models.CASCADE, related_name="postings")
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    # The payout's share of its refund. `amount` is the first four, less the fee.
+    items = models.BigIntegerField()
+    tax = models.BigIntegerField()
+    shipping = models.BigIntegerField()
+    goodwill = models.BigIntegerField()
+    fee = models.BigIntegerField()
+    amount = models.BigIntegerField()
+
+
 class Verdict(models.Model):
     refund = models.ForeignKey(Refund, models.PROTECT, related_name="verdicts")
     by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")

@@ -235,6 +235,13 @@ class OutsideRefund(models.Model):
     failed = models.BooleanField(default=False)
     # Set if the gateway listed it. An import then cannot change it.
     from_gateway = models.BooleanField(default=False)
+    # When Stripe or Shopify says that it was made. An import gives no date.
+    made_at = models.DateTimeField(null=True, db_index=True)
+    # The rest come only from Shopify: how much of it is store credit, and what it was for.
+    credit = models.PositiveBigIntegerField(default=0, db_default=0)
+    items = models.BigIntegerField(null=True)
+    tax = models.BigIntegerField(null=True)
+    shipping = models.BigIntegerField(null=True)
 
     class Meta:
         ordering = ["id"]

@@ -167,9 +167,13 @@ def _listed_as_paid(order: Order) -> int:
 
 
 def refunds_made_elsewhere(order: int) -> QuerySet[OutsideRefund]:
+    return all_refunds_made_elsewhere().filter(payment__order=order)
+
+
+def all_refunds_made_elsewhere() -> QuerySet[OutsideRefund]:
     # Matched here and not on import: the shop may list our refund before we learn its id.
     ours = Payout.objects.filter(payment=OuterRef("payment"))
-    return OutsideRefund.objects.filter(payment__order=order, failed=False).exclude(
+    return OutsideRefund.objects.filter(failed=False).exclude(
         Exists(ours.filter(gateway_id=OuterRef("gateway_id")))
         | Exists(ours.filter(refund_id=OuterRef("gateway_id")))
     )

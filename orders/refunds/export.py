@@ -2,8 +2,11 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
+
+from django.utils import timezone
 
 from orders import money
 from orders.models import Action, Payout, Refund
@@ -21,8 +24,7 @@ BATCH = 500
 def ledger_csv(
     refunds: Iterable[Refund], wanted: Callable[[Payout], bool] = lambda payout: True
 ) -> Iterator[str]:
-    # The byte order mark makes Excel read UTF-8.
-    yield "\ufeff" + csv_line(COLUMNS.split())
+    yield csv_header(COLUMNS.split())
     names = Usernames()
     for refund, action_id in _with_action_ids(iter(refunds)):
         for payout in refund.payouts.all():
@@ -41,7 +43,7 @@ def _row(refund: Refund, payout: Payout, action_id: str, names: Usernames) -> li
     approvers = [names(v.by_id, v.at) for v in refund.verdicts.all() if v.approved and not v.lapsed]
     return [
         refund.pk,
-        refund.created_at.isoformat(timespec="seconds"),
+        timezone.localtime(refund.created_at).isoformat(timespec="seconds"),
         refund.order.shop_id,
         refund.order.customer.shop_id,
         refund.order.customer.name,
@@ -63,13 +65,21 @@ def _row(refund: Refund, payout: Payout, action_id: str, names: Usernames) -> li
     ]
 
 
-def csv_line(cells: list[str]) -> str:
+def csv_header(columns: Sequence[str]) -> str:
+    # The byte order mark makes Excel read UTF-8.
+    return "\ufeff" + csv_line(columns)
+
+
+def csv_line(cells: Sequence[str | Decimal]) -> str:
     line = io.StringIO()
     # Every cell is quoted, or a spreadsheet that splits on semicolons could start a new one.
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_as_text(cell) for cell in cells)
     return line.getvalue()
 
 
-def _as_text(cell: str) -> str:
+def _as_text(cell: str | Decimal) -> str:
+    if isinstance(cell, Decimal):
+        # A negative amount keeps its plain sign, so that a spreadsheet adds it up.
+        return f"{cell:f}"
     risky = cell.startswith(("\t", "\r", "\n")) or cell.lstrip().startswith(FORMULA_STARTS)
     return f"'{cell}" if risky else cell

@@ -11,6 +11,7 @@ from audit import log
 from orders import platforms
 from orders.models import Payment, Payout, Refund, RefundEvent, RefundLine
 from orders.policy.format import Policy
+from orders.refunds import postings
 from orders.refunds.balances import recount
 from orders.refunds.logged_fields import facts_of, state_of
 
@@ -105,6 +106,7 @@ def record_payout(refund: Refund, payout: Payout, cause: str, *, actor: str = lo
     if payout.status in (Payout.Status.SUCCEEDED, Payout.Status.FAILED):
         payout.due_at = payout.lease = None
     payout.save()
+    postings.record(refund, payout)
     statuses = {part.status for part in refund.parts}
     if statuses - {Payout.Status.SUCCEEDED, Payout.Status.FAILED}:
         status = Status.PROCESSING

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from uuid import UUID
 
 from django.db import IntegrityError, transaction
@@ -234,6 +234,8 @@ def take_dispute(payment: Payment, found: GatewayDispute, as_of: datetime) -> No
 def _take_outside_refund(payment: Payment, found: GatewayRefund) -> None:
     known = payment.outside_refunds.filter(gateway_id=found.id, from_gateway=True).first()
     if known and (known.failed or found.status != Status.FAILED):
+        if found.created and not known.made_at:
+            payment.outside_refunds.filter(pk=known.pk).update(made_at=_made_at(found))
         return
     stream = _order_stream(payment)
     with transaction.atomic():
@@ -252,8 +254,13 @@ def _store_outside_refund(
     listed = listed or OutsideRefund(payment_id=payment_key, gateway_id=found.id)
     listed.amount, listed.from_gateway = found.amount, True
     listed.failed = listed.failed or found.status == Status.FAILED
+    listed.made_at = _made_at(found) or listed.made_at
     listed.save()
     return True
+
+
+def _made_at(found: GatewayRefund) -> datetime | None:
+    return datetime.fromtimestamp(found.created, UTC) if found.created else None
 
 
 def _order_stream(payment: Payment) -> UUID:

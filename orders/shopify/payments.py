@@ -14,6 +14,7 @@ from orders.importing.payments import shops_own, spread_total
 from orders.models import Action, Order, OutsideRefund, Payment, Payout, Refund
 from orders.refunds import settlement
 from orders.refunds.balances import payment_balances
+from orders.shopify import refund_details
 from orders.shopify.client import Json
 from orders.shopify.own_refunds import Sorted
 from orders.shopify.snapshots import FAILED, Snapshot
@@ -51,6 +52,7 @@ def update(shot: Snapshot, document: OrderDocument, order: Order, refunds: Sorte
         payment.pk, payment.order = None, order
         payment.save()
     failed = _list_outside_refunds(shot, order, refunds.outside) if stored or refunds.outside else 0
+    refund_details.save(shot, order, refunds.outside)
     return News(bool(new), failed)
 
 

@@ -98,7 +98,7 @@ ORDER = f"""
         paymentDetails {{ ... on CardPaymentDetails {{ company number }} }}
     }}
     refunds {{
-        id legacyResourceId note totalRefundedSet {MONEY}
+        id legacyResourceId processedAt note totalRefundedSet {MONEY}
         duties {{ amountSet {MONEY} originalDuty {{ id }} }}
         {REFUND_TRANSACTIONS} {REFUND_LINES} {REFUND_SHIPPING}
     }}

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from support_agent.bookkeeping import views
+
+urlpatterns = [
+    path("report", views.report, name="report"),
+    path("report.csv", views.export, name="report_csv"),
+]

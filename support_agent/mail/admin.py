@@ -27,6 +27,8 @@ class EmailAdmin(ReadOnlyAdmin):
     def about(self, email: Email) -> str:
         if email.cause == WAITING:
             return "Waiting customers"
+        if email.subject:
+            return email.subject
         if email.action_id:
             return f"Action {email.action_id}"
         return f"Refund {email.refund_id}" if email.refund_id else "The audit log"

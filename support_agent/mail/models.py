@@ -8,22 +8,54 @@ from orders.work import Work
 from support_agent.conversations.models import Conversation, Reply
 
 
-class Email(Work):
-    """One message to one member of staff. Deleted once it is sent, and kept if it is given up.
+class Topic(models.TextChoices):
+    APPROVALS = "approvals", "Approvals"
+    HAND_OFFS = "hand_offs", "Hand-offs"
+    FAILURES = "failures", "Failures"
+    DECISIONS = "decisions", "Decisions"
+    SUMMARY = "summary", "Daily summary"
+    # Nobody chooses these: administrators always get them.
+    ALERTS = "alerts", "Alerts"
 
-    A message is written when it is sent, so this table holds no customer's data.
+
+class Choice(models.Model):
+    """Whether someone wants email on a topic. Without a row, the topic's default holds."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    topic = models.CharField(max_length=20, choices=Topic)
+    wanted = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "topic"], name="one_choice_a_topic")]
+
+
+class Notice(Work):
+    """One message for staff. Deleted once it is sent, and kept if it is given up.
+
+    A message about a customer is written when it is sent, so a row holds no customer's data.
     """
 
-    recipient = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
-    # What it is about: a refund's or an action's new status and the cause of that, or else the
-    # audit log's alarm. With only a cause, it is about the customers who wait for a person.
+    topic = models.CharField(max_length=20, choices=Topic, blank=True, default="")
+    # What it is about: a refund's or an action's new status and the cause of that. With only a
+    # cause, it is about the customers who wait for a person.
     action = models.ForeignKey(Action, models.PROTECT, null=True, related_name="+")
     refund = models.ForeignKey(Refund, models.PROTECT, null=True, related_name="+")
     status = models.CharField(max_length=20, blank=True)
     cause = models.CharField(max_length=30, blank=True)
+    # Otherwise it is an alert or a summary, and these are its subject, text and page. With no
+    # subject, it is about the audit log.
+    subject = models.TextField(blank=True, default="")
     alarm = models.TextField(blank=True)
+    page = models.TextField(blank=True, default="")
     error = models.TextField("last error", blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class Email(Notice):
+    recipient = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
 
     class Meta:
         verbose_name = "unsent email"

@@ -1,10 +1,13 @@
-"""Who is emailed about what, and in which words. The console's lists remain the record."""
+"""What staff are told, and in which words. The console's lists remain the record."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.mail import EmailMessage
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from audit import log
@@ -24,8 +27,9 @@ from support_agent.conversations.ledger_updates import (
     updates_in,
 )
 from support_agent.conversations.models import LedgerUpdate
+from support_agent.mail.choices import audience
 from support_agent.mail.composing import automatic_headers
-from support_agent.mail.models import Email
+from support_agent.mail.models import Email, Notice, Topic
 from support_agent.mail.screening import OUR_HEADER
 
 DECISION_SUBJECTS = {
@@ -42,31 +46,64 @@ TASK_SUBJECTS: dict[str, str] = {
 TASK = "task"
 # The cause of an email about what a request has left to follow up in a live store.
 NOTE = "note"
+AUDIT_SUBJECT = "The audit log needs attention"
+
+
+@dataclass(frozen=True)
+class Event:
+    topic: Topic
+    # The fields of a `Notice` that say what happened.
+    about: dict[str, Any]
+    # If set, only these people are told.
+    people: list[int] | None = None
+    # It can happen several times over, and an unsent notice covers them all.
+    repeats: bool = False
+
+    def is_covered_by(self, notices: QuerySet[Any]) -> bool:
+        unsent = notices.filter(**self.about, due_at__isnull=False, lease=None)
+        return self.repeats and unsent.exists()
+
+
+@dataclass(frozen=True)
+class Message:
+    subject: str
+    lines: list[str]
+    page: str
+    # Words that people typed, which may name a customer.
+    comments: Sequence[str] = ()
 
 
 def queue_emails(entries: Sequence[log.Logged], **signal: object) -> None:
-    """Tell whoever asked for something how it was decided, and approvers when they are needed."""
-    for entry in entries:
-        _queue_if_left_to_staff(entry)
+    for event in events_in(entries):
+        if not event.is_covered_by(Email.objects.all()):
+            people = audience(event.topic)
+            if event.people is not None:
+                people = people.filter(pk__in=event.people)
+            queue(people, topic=event.topic, **event.about)
+
+
+def events_in(entries: Sequence[log.Logged]) -> Iterator[Event]:
+    """Whoever asked for something hears how it was decided, and approvers when they are needed."""
+    yield from filter(None, map(_left_to_staff, entries))
     for entry, update in updates_in(entries):
         about = {
             "refund_id": update.refund_id,
             "action_id": update.action_id,
             "status": update.status,
+            "cause": update.cause,
         }
         if _leaves_a_task(entry, update):
-            _queue(people_who_can(Ability.APPROVE), **about, cause=TASK)
-        if not needs_telling_staff(update):
-            continue
-        people = people_who_can(Ability.APPROVE)
+            yield Event(Topic.APPROVALS, about | {"cause": TASK})
         if update.cause in DECISIONS:
             # If the customer asked, those who passed their words on or joined in are told.
             asker, askers = entry.content["requested_by"], entry.content["askers"]
-            people = User.objects.filter(pk__in=[asker] if asker else askers)
-        _queue(people, **about, cause=update.cause)
+            yield Event(Topic.DECISIONS, about, [asker] if asker else askers)
+        elif needs_telling_staff(update):
+            held = update.status == Refund.Status.NEEDS_APPROVAL
+            yield Event(Topic.APPROVALS if held else Topic.FAILURES, about)
 
 
-def _queue_if_left_to_staff(entry: log.Logged) -> None:
+def _left_to_staff(entry: log.Logged) -> Event | None:
     """What a live store leaves to staff changes no status, so it is not among the updates."""
     content = entry.content
     if entry.kind == shop_tasks.NOTED:
@@ -75,11 +112,10 @@ def _queue_if_left_to_staff(entry: log.Logged) -> None:
         key = content[entry.kind.removesuffix(".changed")]
         about = {"cause": TASK, "status": content["status"]}
     else:
-        return
+        return None
     about["action_id" if key.startswith(PREFIX) else "refund_id"] = key
     # A refund to several payments is left to staff one part at a time.
-    if not Email.objects.filter(**about, due_at__isnull=False, lease=None).exists():
-        _queue(people_who_can(Ability.APPROVE), **about)
+    return Event(Topic.APPROVALS, about, repeats=True)
 
 
 def _leaves_a_task(entry: log.Logged, update: LedgerUpdate) -> bool:
@@ -94,80 +130,78 @@ def _leaves_a_task(entry: log.Logged, update: LedgerUpdate) -> bool:
 
 
 def queue_audit_alarm(alarm: str) -> None:
-    _queue(people_who_can(Ability.AUDIT), alarm=alarm)
+    queue(people_who_can(Ability.AUDIT), alarm=alarm)
 
 
-def _queue(people: Iterable[User], **about: object) -> None:
+def queue(people: Iterable[User], **about: object) -> None:
     # A row for each person, so that an address which is refused costs nobody else their message.
     Email.objects.bulk_create(Email(recipient=user, **about) for user in people if user.email)
 
 
-def compose(email: Email) -> EmailMessage | None:
-    """None if there is nothing left to say: it was decided or done while the email waited."""
-    if email.cause == NOTE:
-        return _about_notes(email)
-    if email.action:
-        return _about_action(email, email.action)
-    if not email.refund_id:
-        page = reverse("admin:audit_status")
-        return _message(email, "The audit log needs attention", [email.alarm], page)
-    refund = refunds_in_full().get(pk=email.refund_id)
-    lines = [sentence(refund)]
-    if email.cause in DECISIONS:
-        what, page = (
-            DECISION_SUBJECTS[email.cause],
-            reverse("conversation", args=[refund.stream_id]),
-        )
-        names = Usernames()
-        lines += [
-            f"{names(v.by_id, v.at)}: {v.comment}" for v in refund.verdicts.all() if v.comment
-        ]
-    elif email.cause == TASK:
-        if refund.status != email.status:
+def compose(notice: Notice) -> Message | None:
+    """None if there is nothing left to say: it was decided or done while the notice waited."""
+    if notice.cause == NOTE:
+        return _about_notes(notice)
+    if notice.action:
+        return _about_action(notice, notice.action)
+    if notice.refund_id:
+        return _about_refund(notice, refunds_in_full().get(pk=notice.refund_id))
+    page = notice.page or reverse("admin:audit_status")
+    return Message(notice.subject or AUDIT_SUBJECT, [notice.alarm], page)
+
+
+def _about_refund(notice: Notice, refund: Refund) -> Message | None:
+    lines, page, comments = [sentence(refund)], reverse("refund", args=[refund.pk]), []
+    if notice.cause in DECISIONS:
+        what, names = DECISION_SUBJECTS[notice.cause], Usernames()
+        page = reverse("conversation", args=[refund.stream_id])
+        verdicts = refund.verdicts.all()
+        comments = [f"{names(v.by_id, v.at)}: {v.comment}" for v in verdicts if v.comment]
+    elif notice.cause == TASK:
+        if refund.status != notice.status:
             return None
-        what, page = TASK_SUBJECTS[email.status], reverse("refund", args=[refund.pk])
+        what = TASK_SUBJECTS[notice.status]
         lines += _from_the_store(refund)
-    elif email.status == Refund.Status.NEEDS_APPROVAL:
+    elif notice.status == Refund.Status.NEEDS_APPROVAL:
         if refund.status != Refund.Status.NEEDS_APPROVAL:
             return None
         what, page = "needs approval", reverse("approval", args=[refund.pk])
         lines += [reason["text"] for reason in refund.reasons]
     else:
-        what, page = "needs attention", reverse("refund", args=[refund.pk])
+        what = "needs attention"
     # Nothing that a shop or a customer wrote goes into a header.
     noun = "Store credit" if refund.is_credit else "A refund"
     subject = f"{noun} of {money.with_code(refund.amount, refund.currency)} {what}"
-    return _message(email, subject, lines, page)
+    return Message(subject, lines, page, comments)
 
 
-def _about_action(email: Email, action: Action) -> EmailMessage | None:
-    lines = [action_statements.sentence(action)]
+def _about_action(notice: Notice, action: Action) -> Message | None:
+    lines, comments = [action_statements.sentence(action)], []
     page = reverse("conversation", args=[action.stream_id])
-    if email.cause in DECISIONS:
-        what = DECISION_SUBJECTS[email.cause]
-        lines += _comments_on(action)
-    elif email.cause == TASK:
-        if action.status != email.status:
+    if notice.cause in DECISIONS:
+        what, comments = DECISION_SUBJECTS[notice.cause], _comments_on(action)
+    elif notice.cause == TASK:
+        if action.status != notice.status:
             return None
-        what = TASK_SUBJECTS[email.status]
+        what = TASK_SUBJECTS[notice.status]
         lines += _from_the_store(action)
-    elif email.status == Action.Status.NEEDS_APPROVAL:
+    elif notice.status == Action.Status.NEEDS_APPROVAL:
         if action.status != Action.Status.NEEDS_APPROVAL:
             return None
         what, page = "needs approval", reverse("approval", args=[action.pk])
         lines += [reason["text"] for reason in action.reasons]
     else:
-        what = "needs attention"
-        lines += [ACTION_ALARMS[email.cause], *_from_the_store(action), *_comments_on(action)]
-    return _message(email, f"{kind_named(action.kind).label} {action.pk} {what}", lines, page)
+        what, comments = "needs attention", _comments_on(action)
+        lines += [ACTION_ALARMS[notice.cause], *_from_the_store(action)]
+    return Message(f"{kind_named(action.kind).label} {action.pk} {what}", lines, page, comments)
 
 
-def _about_notes(email: Email) -> EmailMessage | None:
-    key = email.action_id or email.refund_id
+def _about_notes(notice: Notice) -> Message | None:
+    key = notice.action_id or notice.refund_id
     if not (notes := ShopNote.objects.filter(request_id=key or "", done_at=None)):
         return None
     lines = [f"Order {note.order}: {note.text}" for note in notes]
-    return _message(email, f"{key} has left something to do in the shop", lines, reverse("to_do"))
+    return Message(f"{key} has left something to do in the shop", lines, reverse("to_do"))
 
 
 def _from_the_store(request: Refund | Action) -> list[str]:
@@ -180,11 +214,7 @@ def _comments_on(action: Action) -> list[str]:
     return [f"{names(event.by_id, event.at)}: {event.comment}" for event in events if event.by_id]
 
 
-def _message(email: Email, subject: str, lines: list[str], page: str) -> EmailMessage:
-    body = "\n\n".join([*lines, settings.PUBLIC_URL + page])
-    return to_staff(email, subject, body)
-
-
-def to_staff(email: Email, subject: str, body: str) -> EmailMessage:
+def as_email(message: Message, recipient: User) -> EmailMessage:
+    body = "\n\n".join([*message.lines, *message.comments, settings.PUBLIC_URL + message.page])
     headers = {**automatic_headers(), OUR_HEADER: "notice"}
-    return EmailMessage(subject, body, to=[email.recipient.email], headers=headers)
+    return EmailMessage(message.subject, body, to=[recipient.email], headers=headers)

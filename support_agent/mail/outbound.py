@@ -6,8 +6,10 @@ from datetime import timedelta
 from django.utils import timezone
 
 from orders.work import Queue
+from support_agent.access.roles import Ability, people_who_can
 from support_agent.mail import hand_offs, notices, transport
-from support_agent.mail.models import Email
+from support_agent.mail.choices import audience
+from support_agent.mail.models import Email, Topic
 
 logger = logging.getLogger(__name__)
 
@@ -16,14 +18,22 @@ WAITS = tuple(60 * 2**n for n in range(9))
 GIVEN_UP_KEPT = timedelta(days=30)
 
 
+def _compose(email: Email) -> notices.Message | None:
+    # Its recipient may have lost their role, or changed their mind, while it waited.
+    people = audience(Topic(email.topic)) if email.topic else people_who_can(Ability.READ)
+    if not people.filter(pk=email.recipient_id).exists():
+        return None
+    if email.cause == hand_offs.WAITING:
+        return hand_offs.compose(email.recipient)
+    return notices.compose(email)
+
+
 def _send(email: Email) -> None:
-    about_waiting = email.cause == hand_offs.WAITING
     try:
-        message = hand_offs.compose(email) if about_waiting else notices.compose(email)
-        if message and about_waiting and hand_offs.put_off_if_too_soon(email):
-            return
-        if message:
-            transport.send(message)
+        if message := _compose(email):
+            if hand_offs.put_off_if_too_soon(email, email.recipient_id):
+                return
+            transport.send(notices.as_email(message, email.recipient))
     except transport.ERRORS as error:
         email.renew(error=transport.describe(error))
         QUEUE.retry(email)

@@ -53,6 +53,7 @@ _ROUTES = {
     "webhooks.tasks.process_shopify_events": "gateway",
     "webhooks.tasks.send_event": "subscribers",
     "webhooks.tasks.send_events": "subscribers",
+    "notices.tasks.post_to_slack": "subscribers",
     "conversations.tasks.email_news": "mail",
     "mail.tasks.send_replies": "mail",
     "mail.tasks.fetch_mail": "mailbox",

@@ -90,6 +90,13 @@ DEFAULT_FROM_EMAIL = text("SUPPORT_AGENT_FROM_EMAIL", "support-agent@localhost")
 EMAIL_TIMEOUT = 20
 AUTOMATIC_EMAILS_PER_HOUR = int(number("SUPPORT_AGENT_AUTOMATIC_EMAILS_PER_HOUR", 100))
 
+# A Slack-compatible incoming webhook for notices to staff. Whoever has the address can post.
+SLACK_URL = text("SUPPORT_AGENT_SLACK_URL")
+_PRIVATE = text("SUPPORT_AGENT_SLACK_ALLOW_PRIVATE", "0")
+if _PRIVATE not in ("0", "1"):
+    raise ImproperlyConfigured("SUPPORT_AGENT_SLACK_ALLOW_PRIVATE must be 1 or 0.")
+SLACK_ALLOW_PRIVATE = _PRIVATE == "1"
+
 ANYMAIL = {
     name.removeprefix("ANYMAIL_"): text(name) for name in os.environ if name.startswith("ANYMAIL_")
 }

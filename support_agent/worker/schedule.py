@@ -19,6 +19,7 @@ from support_agent.conversations import heartbeats, ledger_updates, limits
 from support_agent.lib import sqlite_wal
 from support_agent.mail import outbound as mail
 from support_agent.mail.tasks import wake_mailbox
+from support_agent.notices import alerts, slack, summary
 from support_agent.operations import counters
 from support_agent.privacy import photo_files
 from support_agent.privacy import tasks as privacy
@@ -51,11 +52,15 @@ def jobs() -> list[tuple[float, Job]]:
         (60, audit_jobs.seal_and_alert),
         (60, audit_jobs.verify_if_due),
         (30, mail.send_audit_alarms),
+        (30, slack.post_alerts),
+        (60, alerts.check),
+        (60, summary.queue_if_due),
         (30, shopify_events.set_up),
         (600, limits.delete_old),
         (600, sessions.delete_old),
         (600, uploads.delete_old),
         (3600, mail.delete_old),
+        (3600, slack.delete_old),
         (3600, privacy.erase_old_content.delay),
         (6 * 3600, photo_files.delete_strays),
     ]

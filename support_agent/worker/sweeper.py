@@ -29,6 +29,8 @@ from support_agent.llm.loading import RULES
 from support_agent.mail import outbound as mail
 from support_agent.mail import reading, sending
 from support_agent.mail.tasks import read_email, send_email, send_replies
+from support_agent.notices import slack
+from support_agent.notices.tasks import post_to_slack
 from support_agent.privacy import shop_requests
 from support_agent.privacy.tasks import answer_shop_request
 from support_agent.webhooks import inbound, outbound, shopify_events
@@ -56,6 +58,7 @@ TASKS: list[tuple[Any, Any, str, dict[str, Any]]] = [
     (work_in_shop, shop_tasks.QUEUE, "request_id", {}),
     (sync_store, sync.QUEUE, "pk", {}),
     (send_email, mail.QUEUE, "pk", {}),
+    (post_to_slack, slack.QUEUE, "pk", {}),
     (send_replies, sending.QUEUE, "conversation", {}),
     (send_events, outbound.QUEUE, "subscription", {}),
 ]

@@ -198,7 +198,7 @@ def test_a_share_is_never_rounded_to_all_or_none(helped, share):
     assert Figures(7).unaided.value == share
 
 
-def test_the_export_is_filtered_by_the_shops_days_and_gives_times_in_utc(settings):
+def test_the_export_is_filtered_by_the_shops_days_and_gives_the_shops_times(settings):
     settings.TIME_ZONE = "Asia/Tokyo"
     with time_machine.travel(datetime(2027, 2, 28, 20, tzinfo=UTC), tick=False):
         add_order()
@@ -206,7 +206,7 @@ def test_the_export_is_filtered_by_the_shops_days_and_gives_times_in_utc(setting
 
     [row] = csv_rows(signed_in("staff").get("/refunds.csv", {"from": "2027-03-01"}))
 
-    assert row["created_at"] == "2027-02-28T20:00:00+00:00"
+    assert row["created_at"] == "2027-03-01T05:00:00+09:00"
 
 
 @pytest.fixture

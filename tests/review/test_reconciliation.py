@@ -53,7 +53,8 @@ def copy_of_the_refund():
         (["DELETE FROM orders_verdict"], "in its verdicts"),
         ([copy_of_the_refund()], "rf_forged is in the ledger and not in the log"),
         (
-            [f"DELETE FROM orders_{table}" for table in ("verdict", "payout", "refundline")]
+            [f"DELETE FROM orders_{table}" for table in ("verdict", "posting", "payout")]
+            + ["DELETE FROM orders_refundline"]
             + [
                 f"DELETE FROM {table}"
                 for table in (

@@ -49,6 +49,7 @@ class StripeAPI:
         refund = {
             "id": f"re_{next(self._ids)}",
             "object": "refund",
+            "created": int(time.time()),
             "amount": amount,
             "currency": self.details.get(payment, {}).get("currency", "usd"),
             "reason": reason,

@@ -1,4 +1,3 @@
-import tempfile
 from collections.abc import Iterator
 
 from django.core.paginator import Paginator
@@ -13,11 +12,11 @@ from orders.refunds import payout_problems
 from orders.refunds.balances import obstacle
 from orders.refunds.export import ledger_csv
 from orders.refunds.quotes import REASONS
-from support_agent.access import access_log
 from support_agent.access.roles import Ability
 from support_agent.console import denials as denied
 from support_agent.console import filters
 from support_agent.console.cards import Steps
+from support_agent.console.csv_responses import csv_response
 from support_agent.console.forms import PayoutForm
 from support_agent.console.ledger_filters import DenialFilter, RefundFilter
 from support_agent.console.permissions import allow, current_user, go_back
@@ -54,19 +53,9 @@ def refunds(request: HttpRequest) -> HttpResponse:
 
 @allow(get=Ability.READ)
 def export(request: HttpRequest) -> FileResponse:
-    # Written to a file first, so that a slow download does not hold a database connection.
-    file = tempfile.TemporaryFile()  # noqa: SIM115
     form = RefundFilter(request.GET)
-    written = 0
-    for line in ledger_csv(_in_batches(form.matches()), form.includes):
-        file.write(line.encode())
-        written += 1
-    # The first line is the header.
-    access_log.record(request.user.pk, "refunds_exported", rows=written - 1)
-    file.seek(0)
-    return FileResponse(
-        file, as_attachment=True, filename="refunds.csv", content_type="text/csv; charset=utf-8"
-    )
+    lines = ledger_csv(_in_batches(form.matches()), form.includes)
+    return csv_response(request, lines, "refunds.csv", "refunds_exported")
 
 
 @allow(get=Ability.READ)

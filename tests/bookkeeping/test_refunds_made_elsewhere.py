@@ -1,0 +1,112 @@
+import pytest
+
+from orders.models import OutsideRefund
+from orders.refunds import payout_problems, settlement
+from tests.bookkeeping.reading import APRIL, MARCH, amounts, column, exported, on
+from tests.support.factories import lines
+from tests.support.shop import add_order, refund, set_policy, user
+from tests.support.shopify_shop import days_ago, sync
+from tests.support.stripe_shop import GOODS, PAYMENT, TWENTY
+
+pytestmark = pytest.mark.usefixtures("db")
+
+IN_MARCH = {"gateway": "manual", "placed_at": "2027-03-10T12:00:00Z", "delivered_at": None}
+
+
+def test_a_refund_in_stripe_has_stripes_date_however_late_we_hear(order, stripe, notify):
+    with on("2027-03-31 12:00"):
+        made = stripe.add_refund(PAYMENT, 1500)
+    with on("2027-04-03 12:00"):
+        notify("refund.created", made)
+
+    [row] = exported(MARCH)
+
+    assert row["made"] == "elsewhere"
+    assert row["gateway_id"] == made["id"]
+    assert row["tax"] == ""
+    assert row["other"] == row["amount"] == "15.00"
+    assert exported(APRIL) == []
+
+
+def test_a_refund_stored_without_its_date_gets_it_when_stripe_is_next_asked(order, stripe, notify):
+    notify("refund.created", stripe.add_refund(PAYMENT, 1500))
+    OutsideRefund.objects.update(made_at=None)
+
+    settlement.sync_payment(order.payments.get())
+
+    assert column("date_paid") != [""]
+
+
+def test_a_refund_that_failed_in_stripe_is_left_out(order, stripe, notify):
+    notify("refund.failed", stripe.add_refund(PAYMENT, 1500, "failed"))
+
+    assert exported() == []
+
+
+def test_what_an_import_repeats_is_counted_once(order, stripe, notify):
+    refund(**TWENTY)
+    notify("refund.created", stripe.add_refund(PAYMENT, 1500))
+    listed = [{"id": stripe.refunds[0]["id"], "amount": "20.00"}]
+    add_order(gateway="stripe", lines=GOODS, payment={"refunded": "35.00", "refunds": listed})
+
+    assert sorted(column("amount")) == ["15.00", "20.00"]
+
+
+def test_a_refund_paid_by_hand_under_the_shops_reference_is_counted_once():
+    set_policy()
+    add_order(gateway="manual", lines=GOODS)
+    made = refund(**TWENTY)
+    add_order(gateway="manual", lines=GOODS, payment={"refunds": [{"id": "r1", "amount": "20"}]})
+    payout_problems.mark_paid(made.parts[0].pk, by=user("approver"), reference="r1")
+
+    assert column("made") == ["here"]
+
+
+def test_imported_refunds_have_no_date_and_go_with_their_orders_month():
+    payment = {"refunded": "30.00", "refunds": [{"id": "r1", "amount": "10.00"}]}
+    add_order(**IN_MARCH, payment=payment)
+
+    assert column("amount", MARCH) == ["10.00", "20.00"]
+    assert column("date_paid", MARCH) == ["", ""]
+    assert exported(APRIL) == []
+    assert column("amount", APRIL | {"earlier": "on"}) == ["10.00", "20.00"]
+
+
+def test_an_undated_refund_of_an_undated_order_can_still_be_listed():
+    add_order(**IN_MARCH | {"placed_at": None}, payment={"refunded": "30.00"})
+
+    assert exported() == []
+    assert column("amount", MARCH | {"earlier": "on"}) == ["30.00"]
+
+
+def test_a_refund_in_shopify_has_its_date_and_its_parts_and_ours_counts_once(api):
+    goods = [{"title": "Cup", "price": 20, "tax": 2}, {"title": "Pot", "price": 30}]
+    made = api.add_order(goods, shipping=5, delivered=True)
+    sync()
+    refund("#1001", units={"2": 1})
+    api.refund(made, {made.lineItems[0]: 1}, shipping={"fullRefund": True}, at=days_ago(2))
+    sync()
+
+    theirs, ours = exported()
+
+    assert theirs["made"] == "elsewhere"
+    assert theirs["date_paid"] == days_ago(2).date().isoformat()
+    assert amounts(theirs) == {
+        "items": "20.00",
+        "tax": "2.00",
+        "shipping": "5.00",
+        "fee": "",
+        "amount": "27.00",
+    }
+    assert ours["made"] == "here"
+    assert ours["amount"] == "30.00"
+
+
+def test_a_refund_that_is_part_money_and_part_credit_has_a_row_for_each():
+    payment = add_order(gateway="manual", lines=lines("50.00")).payments.get()
+    payment.outside_refunds.create(gateway_id="r1", amount=3000, credit=1000, made_at=days_ago(1))
+
+    assert {row["kind"]: row["amount"] for row in exported()} == {
+        "refund": "20.00",
+        "store_credit": "10.00",
+    }

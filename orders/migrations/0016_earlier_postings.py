@@ -2,7 +2,11 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
+from typing import Any
+from uuid import UUID
 
 from django.db import migrations
 
@@ -12,7 +16,7 @@ BATCH = 500
 PAID = "succeeded"
 
 
-def post_earlier_payouts(apps, schema_editor):
+def post_earlier_payouts(apps: Any, schema_editor: object) -> None:
     Refund, Posting = apps.get_model("orders", "Refund"), apps.get_model("orders", "Posting")
     refunds = Refund.objects.order_by("pk").prefetch_related("lines", "payouts")
     last = ""
@@ -27,9 +31,9 @@ def post_earlier_payouts(apps, schema_editor):
         last = batch[-1].pk
 
 
-def logged_changes(apps, streams):
+def logged_changes(apps: Any, streams: set[UUID]) -> dict[str, list[datetime]]:
     """By a payout's key, the times at which it was paid and came back, in turn."""
-    changes = defaultdict(list)
+    changes: dict[str, list[datetime]] = defaultdict(list)
     entries = apps.get_model("audit", "Entry").objects.filter(
         stream__in=streams, kind="refund.changed"
     )
@@ -43,7 +47,10 @@ def logged_changes(apps, streams):
     return changes
 
 
-def postings_of(refund, payout, times):
+def postings_of(
+    refund: Any, payout: Any, times: list[datetime]
+) -> Iterator[tuple[datetime, dict[str, int]]]:
+    # If the log has lost the last change, the ledger's own state still counts.
     if (payout.status == PAID) != len(times) % 2:
         times = [*times, max(times, default=payout.last_sent_at or refund.created_at)]
     for n, at in enumerate(times):

@@ -38,7 +38,7 @@ def dated(start: datetime, end: datetime) -> list[Rows]:
 
 
 def undated(start: datetime | None, end: datetime) -> list[Rows]:
-    """Refunds with no date, of the orders placed in that time. With no `start`, of all until then."""
+    """Undated refunds of the orders placed in that time. With no `start`, of all until then."""
 
     def placed(order: str) -> Q:
         before = Q(**{f"{order}__placed_at__lt": end})

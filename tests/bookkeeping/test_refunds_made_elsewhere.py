@@ -1,10 +1,12 @@
+from decimal import Decimal
+
 import pytest
 
 from orders.models import OutsideRefund
 from orders.refunds import payout_problems, settlement
 from tests.bookkeeping.reading import APRIL, MARCH, amounts, column, exported, on
-from tests.support.factories import lines
 from tests.support.shop import add_order, refund, set_policy, user
+from tests.support.shopify.refunds import Plan
 from tests.support.shopify_shop import days_ago, sync
 from tests.support.stripe_shop import GOODS, PAYMENT, TWENTY
 
@@ -84,7 +86,7 @@ def test_a_refund_in_shopify_has_its_date_and_its_parts_and_ours_counts_once(api
     made = api.add_order(goods, shipping=5, delivered=True)
     sync()
     refund("#1001", units={"2": 1})
-    api.refund(made, {made.lineItems[0]: 1}, shipping={"fullRefund": True}, at=days_ago(2))
+    api.refund(made, {made.lineItems[0]: 1}, shipping=5, at=days_ago(2))
     sync()
 
     theirs, ours = exported()
@@ -102,9 +104,23 @@ def test_a_refund_in_shopify_has_its_date_and_its_parts_and_ours_counts_once(api
     assert ours["amount"] == "30.00"
 
 
-def test_a_refund_that_is_part_money_and_part_credit_has_a_row_for_each():
-    payment = add_order(gateway="manual", lines=lines("50.00")).payments.get()
-    payment.outside_refunds.create(gateway_id="r1", amount=3000, credit=1000, made_at=days_ago(1))
+def test_a_refund_in_shopify_to_two_payments_shares_its_tax(api):
+    payments = [{"amount": 33}, {"amount": 11}]
+    made = api.add_order([{"price": 40, "tax": 4}], payments=payments, delivered=True)
+    api.refund(made)
+    sync()
+
+    assert sorted(column("tax")) == ["1.00", "3.00"]
+    assert column("other") == ["0.00", "0.00"]
+
+
+def test_a_refund_in_shopify_that_is_part_store_credit_has_a_row_for_each(api):
+    made = api.add_order([{"price": 50}], delivered=True)
+    with api.lock:
+        plan = Plan(made)
+        plan.payouts, plan.credit = plan.spread(Decimal(20)), Decimal(10)
+        plan.carry_out(None)
+    sync()
 
     assert {row["kind"]: row["amount"] for row in exported()} == {
         "refund": "20.00",

@@ -66,6 +66,13 @@ def test_the_log_verifies_before_and_after_the_queued_work(shop):
     assert "The audit log verifies" in shop.run("audit_verify")
 
 
+def test_what_the_release_paid_is_posted_for_the_report(shop):
+    posted = "SELECT payout_id, sum(amount) FROM orders_posting GROUP BY 1 HAVING sum(amount) <> 0"
+    paid = shop.sql("SELECT id, amount FROM orders_payout WHERE status = 'succeeded'")
+    assert paid
+    assert sorted(shop.sql(posted)) == sorted(paid)
+
+
 def test_the_released_bundle_verifies(shop):
     output = shop.run(
         "audit_verify", "--bundle", RELEASED / "bundle.html", "--key", FACTS["audit_key"]

@@ -180,7 +180,7 @@ def why_none(store: Store) -> str:
     """For staff, if Shopify is not asked to send webhooks."""
     if store.webhook_url:
         return ""
-    why = obstacle() or "The endpoint is switched off in the admin, or no worker has started yet."
+    why = obstacle() or "The endpoint is switched off under Setup, or no worker has started yet."
     return f"No webhooks are asked for, so changes wait for the next sync. {why}"
 
 

@@ -1,4 +1,3 @@
-from django.contrib.auth import views as auth
 from django.urls import path
 
 from support_agent.console.views import (
@@ -23,7 +22,6 @@ from support_agent.console.views import (
 from support_agent.console.views.account import ChangePassword, SignOut
 
 urlpatterns = [
-    path("sign-in", auth.LoginView.as_view(template_name="console/sign_in.html"), name="sign_in"),
     path("sign-out", SignOut.as_view(), name="sign_out"),
     path("password", ChangePassword.as_view(), name="password"),
     path("", inbox.inbox, name="inbox"),

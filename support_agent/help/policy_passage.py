@@ -23,7 +23,7 @@ REASONS = {
 def text_for(query: str) -> str:
     """Empty if no policy is loaded, or if the one that is loaded does not match the log."""
     version, policy = policies.active_policy()
-    if version is None or policies.HOLD_ALL in policy.rules:
+    if version is None or not policy.has_terms or policies.HOLD_ALL in policy.rules:
         return ""
     returning = [_window(policy), *_rules(policy, query), policy.returns.instructions]
     cancelling = [_cancelling(policy)]
@@ -52,7 +52,8 @@ def _window(policy: Policy) -> str:
 
 
 def _is_public(rule: Rule) -> bool:
-    return not (rule.when.risk or rule.when.amount_over)
+    when = rule.when
+    return not (when.risk or when.amount_over or (when.product and not rule.says))
 
 
 def _rules(policy: Policy, query: str) -> list[str]:
@@ -128,7 +129,7 @@ def _unsent_orders(policy: Policy) -> Iterator[Facts]:
             reason=REFUND.reason,
             status="cancelled",
             everything=True,
-            items=(Item(min(when.category or [""]), final_sale, value),),
+            items=(Item(min(when.category or [""]), final_sale, value, min(when.product or [""])),),
             shipping=1,
             tier=min(when.tier or [""]),
         )

@@ -21,7 +21,7 @@ from support_agent.mail import outbound as mail
 from support_agent.mail.tasks import wake_mailbox
 from support_agent.notices import alerts, slack, summary
 from support_agent.operations import counters
-from support_agent.privacy import photo_files
+from support_agent.privacy import photo_files, word_index
 from support_agent.privacy import tasks as privacy
 from support_agent.review import audit_jobs
 from support_agent.storefront import sessions
@@ -50,7 +50,9 @@ def jobs() -> list[tuple[float, Job]]:
         (settings.AUDIT_SEAL_SECONDS, audit_jobs.seal_if_pending),
         # With nothing to seal, this still compares the database with the published checkpoint.
         (60, audit_jobs.seal_and_alert),
-        (60, audit_jobs.verify_if_due),
+        # So often, because a reviewer may be waiting after pressing "Verify now".
+        (2, audit_jobs.verify_if_due),
+        (60, word_index.build),
         (30, mail.send_audit_alarms),
         (30, slack.post_alerts),
         (60, alerts.check),

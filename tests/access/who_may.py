@@ -48,7 +48,29 @@ PAGES = [
     ("GET", "people", ADMIN),
     ("GET POST", "person invitations add_program", ADMIN),
     ("POST", "second_factor_rule reset_second_factor invite_again uninvite", ADMIN),
+    # The policy's form
+    ("GET", "policy_advanced", ADMIN),
+    ("GET POST", "policy_edit new_policy_rule policy_rule policy_review policy_shop", ADMIN),
+    ("POST", "policy_try policy_choices policy_discard policy_restore", ADMIN),
+    # Setting up
+    ("GET", "setup setup_orders setup_model setup_widget widget_preview", ADMIN),
+    ("GET", "setup_webhooks setup_subscriptions setup_webhook", ADMIN),
+    ("GET POST", "setup_email new_webhook new_subscription", ADMIN),
+    ("POST", "dismiss_setup skip_step setup_check rotate_webhook revoke_webhook", ADMIN),
+    ("POST", "switch_webhook choose_events test_webhook", ADMIN),
+    ("POST", "run_delivery_again send_event_again", ADMIN),
+    # The report and notices
+    ("GET", "report report_csv", ALL),
+    ("GET POST", "notices", ALL),
+    ("POST", "slack_topics slack_test slack_again", ADMIN),
     # The reviewer's pages
+    (
+        "GET",
+        "admin:audit_samples admin:audit_sample admin:audit_rights admin:audit_progress",
+        AUDIT,
+    ),
+    ("POST", "admin:audit_export_list admin:audit_draw_sample admin:audit_export_sample", AUDIT),
+    ("POST", "admin:audit_verify_now", AUDIT),
     ("GET", "admin:audit_home admin:audit_conversations admin:audit_activity", AUDIT),
     ("GET", "admin:audit_refunds admin:audit_refund admin:audit_actions admin:audit_action", AUDIT),
     ("GET", "admin:audit_status admin:audit_stream_changelist admin:audit_stream_change", AUDIT),

@@ -1,5 +1,4 @@
 from django import forms
-from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -17,7 +16,6 @@ from support_agent.console.inbox import inbox_context
 from support_agent.console.permissions import allow, current_user, is_htmx
 from support_agent.conversations import intake
 from support_agent.conversations.models import Conversation, Run
-from support_agent.llm.loading import RULES
 
 
 class CustomerQuery(QueryForm):
@@ -80,6 +78,5 @@ def status(request: HttpRequest) -> HttpResponse:
 def _first_steps() -> dict[str, object]:
     return {
         "has_orders": Order.objects.exists(),
-        "has_policy": policies.active_version() is not None,
-        "has_model": settings.MODEL != RULES,
+        "has_policy": policies.active_policy()[1].has_terms,
     }

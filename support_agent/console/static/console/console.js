@@ -18,7 +18,7 @@ document.addEventListener("change", ({ target }) => {
   const limit = Number(target.dataset.maxBytes);
   if (!limit) return;
   const size = [...target.files].reduce((sum, file) => sum + file.size, 0);
-  target.setCustomValidity(size > limit ? "This file is too large. Split it, or use the command line." : "");
+  target.setCustomValidity(size > limit ? "This file is too large. Please split it." : "");
 });
 
 // An import uses the options of its preview, so disable Import until the file is checked again.

@@ -245,6 +245,7 @@ def test_a_question_that_nothing_answers_is_not_answered():
         "human",
         "I was charged twice for this order",
         "My parcel is lost, it never arrived",
+        "Where is my order? The tracking page has been stuck for ten days.",
         "Is the warranty still valid, can you repair it?",
     ],
 )

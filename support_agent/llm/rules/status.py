@@ -1,12 +1,15 @@
 """Saying where an order, or a refund, has got to."""
 
-from support_agent.llm.rules import choosing
+import re
+
+from support_agent.llm.rules import choosing, phrases
 from support_agent.llm.rules.dialogue import Answer, ask, hand_off, result_of
 from support_agent.llm.rules.reading import Wish
 from support_agent.llm.rules.turn import Turn
 from support_agent.llm.types import Json
 
 MAX_SHOWN = 3
+GONE_ASTRAY = re.compile(r"\b(?:lost|stolen|stuck|no (?:\w+ )?(?:updates?|movement))\b", re.I)
 UNDER_WAY = ("unpaid", "paid", "shipped")
 ORDER_STATES = {
     "unpaid": "has not been paid yet",
@@ -29,20 +32,23 @@ def track(turn: Turn, wish: Wish) -> Answer:
         turn.order = choosing.key_of(found[0])
     elif len(found) > MAX_SHOWN or found[0]["status"] not in UNDER_WAY:
         raise choosing.which_order(turn, wish, found)
-    return status_of(turn, *(order["order_id"] for order in found))
+    return status_of(turn, *(order["order_id"] for order in found), words=wish.words)
 
 
-def status_of(turn: Turn, *numbers: str) -> Answer:
+def status_of(turn: Turn, *numbers: str, words: str = "") -> Answer:
     outcomes = turn.call_together(*(("get_order", {"order_id": number}) for number in numbers))
     orders = [result_of(turn, outcome) for outcome in outcomes]
     text = "\n\n".join(map(described, orders))
-    if stuck := next(filter(None, (_stuck(turn, order) for order in orders)), ""):
+    if stuck := next(filter(None, (_stuck(turn, order, words) for order in orders)), ""):
         return hand_off(turn, stuck, text)
     return Answer(text, True)
 
 
-def _stuck(turn: Turn, order: Json) -> str:
+def _stuck(turn: Turn, order: Json, words: str) -> str:
     """Why a status alone would not help, if it would not."""
+    not_there = order["status"] == "delivered" and phrases.reason_in(words) == "not_received"
+    if not_there or (order["status"] in choosing.SHIPPED and GONE_ASTRAY.search(words)):
+        return f"The customer says that order {order['order_id']} is lost or stuck."
     for parcel in order.get("shipments", ()):
         due = parcel["status"] == "in_transit" and parcel["expected_at"]
         if parcel["status"] == "failed" and order["status"] == "shipped":

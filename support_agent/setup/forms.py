@@ -69,17 +69,12 @@ class EventsForm(forms.Form):
 
 
 class SubscriptionForm(NewPartyForm, EventsForm):
-    field_order = ["name", "url", "allow_private", "types", "secret"]
+    field_order = ["name", "url", "types", "secret"]
     # The service checks it, as it does the command's.
     url = forms.CharField(
         label="Address",
         max_length=2000,
         help_text="Like https://helpdesk.example.com/events. Only its host is shown afterwards.",
-    )
-    allow_private = forms.BooleanField(
-        label="Allow a private address, and plain http",
-        required=False,
-        help_text="Only for a receiver of yours, on this server’s own network.",
     )
 
 

@@ -9,7 +9,7 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 # IPv6 addresses that a gateway turns into the IPv4 address in their last four bytes.
 TRANSLATED = [ipaddress.ip_network(net) for net in ("::/96", "::ffff:0:0/96", "64:ff9b::/96")]
-HINT = "Only a subscription that allows private addresses may use it."
+HINT = "Only whoever runs this server can allow that."
 
 
 class Refused(Exception):

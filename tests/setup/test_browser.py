@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from support_agent.webhooks.endpoints import add_subscription
 from tests.console.test_import_page import faults_of
 from tests.setup.test_product_uploads import EXPORT
 from tests.support import servers
@@ -45,8 +46,9 @@ def add_a_subscription(page, desk):
     press(page, "Add the subscription")
     expect(page.locator("#id_url_error")).to_contain_text("is a private address")
     look(page)
-    page.get_by_label("Allow a private address").check()
-    press(page, "Add the subscription")
+    add_subscription("desk", desk.url, allow_private=True)
+    page.goto("/setup/webhooks/desk")
+    press(page, "Give it a new secret")
     desk.secret = page.locator("#secret").inner_text()
     refund()
     expect(page.locator("#events")).to_contain_text("Delivered")

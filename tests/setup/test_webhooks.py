@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from orders.models import Store
 from orders.shopify import connection
-from support_agent.webhooks.endpoints import add_endpoint
+from support_agent.webhooks.endpoints import add_endpoint, add_subscription
 from support_agent.webhooks.models import Delivery, Endpoint, OutgoingEvent, Subscription
 from tests.console.reading import table, words
 from tests.setup.reading import logged, press, secret_in
@@ -164,7 +164,8 @@ def test_deliveries_are_paged(admin, hook):
 
 
 def test_a_subscriber_verifies_the_test_event_with_the_secret_that_was_shown(admin, desk):
-    desk.secret = secret_in(subscribe(admin, f"{desk.url}/private-path", allow_private="on"))
+    add_subscription("desk", f"{desk.url}/private-path", allow_private=True)
+    desk.secret = secret_in(rotate(admin, "desk", overlap_hours=0))
     page = press(admin, "/setup/webhooks/desk/test")
     assert [event["type"] for event in desk.events()] == ["webhook.test"]
     assert "accepted: HTTP 200" in page
@@ -181,6 +182,32 @@ def test_the_page_refuses_a_private_address_as_the_command_does(admin, desk, hos
     assert f"Address: {host.strip('[]')} is a private address" in words(page)
     assert f'value="{url}"' in page
     assert not Subscription.objects.exists()
+
+
+def test_a_new_subscriptions_secret_is_shown_once(admin):
+    secret = secret_in(subscribe(admin, "https://desk.example.com/in"))
+    assert secret == Subscription.objects.get().secret
+    assert secret not in admin.get("/setup/webhooks/desk").text
+
+
+def test_the_page_cannot_allow_a_private_address(admin, desk):
+    page = subscribe(admin, desk.url, allow_private="on").text
+    assert "is a private address. Only whoever runs this server" in words(page)
+    assert not Subscription.objects.exists()
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_no_page_changes_where_a_subscription_may_send(admin, subscriber, allowed):
+    Subscription.objects.update(allow_private=allowed)
+    before = Subscription.objects.get()
+    form = {"url": f"{subscriber.url}/other", "allow_private": "on", "types": REFUND}
+    form |= {"overlap_hours": 0, "on": "on", "active": "on"}
+    pages = [f"/setup/webhooks/desk/{act}" for act in ("events", "rotate", "switch")]
+    pages.append(f"/admin/webhooks/subscription/{before.pk}/change/")
+
+    assert [admin.post(page, form).status_code for page in pages] == [302, 200, 302, 302]
+    assert fresh(before).url == before.url
+    assert fresh(before).allow_private == allowed
 
 
 def test_a_test_event_passes_the_guard_too(admin, subscriber):

@@ -69,3 +69,16 @@ def test_an_interrupted_import_goes_on_with_the_right_counts(db, monkeypatch):
     assert report.created == 4
     assert report.unchanged == 0
     assert [error["row"] for error in report.errors] == [2, 5]
+
+
+def test_refused_rows_are_paged(admin):
+    rows = "".join(f"p{n},Product {n},free\n" for n in range(51))
+    page = upload(admin, f"Handle,Title,Variant Price,Currency\n{rows}ok,Mug,5,USD\n".encode())
+
+    def refused(query=""):
+        return table(admin.get(page + query).text, "Refused rows")
+
+    assert len(refused()) == 50
+    assert "?list=refused&amp;page=2" in admin.get(page).text
+    assert [row["Row"] for row in refused("?list=refused&page=2")] == ["52"]
+    assert len(refused("?list=warnings&page=2")) == 50

@@ -1,6 +1,9 @@
+from typing import Any
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -10,7 +13,7 @@ from orders.refunds.export import csv_line
 from support_agent.access.roles import Ability
 from support_agent.celery import wake
 from support_agent.console import tasks, uploads
-from support_agent.console.filters import QueryForm, page_of
+from support_agent.console.filters import PageNumber, QueryForm, page_of
 from support_agent.console.forms import UploadActionForm, UploadForm
 from support_agent.console.models import Upload
 from support_agent.console.permissions import allow, current_user, is_htmx
@@ -20,6 +23,10 @@ ROWS_SHOWN = 50
 
 class KindQuery(QueryForm):
     kind = forms.ChoiceField(choices=Upload.Kind.choices, required=False)
+
+
+class ProblemsQuery(PageNumber):
+    list = forms.CharField(required=False)
 
 
 @allow(get=Ability.MANAGE, post=Ability.MANAGE)
@@ -57,8 +64,8 @@ def upload(request: HttpRequest, key: int) -> HttpResponse:
     context = {
         "upload": shown,
         "report": report,
-        "errors": report.errors[:ROWS_SHOWN],
-        "warnings": report.warnings[:ROWS_SHOWN],
+        "errors": _problems(request, "refused", report.errors),
+        "warnings": _problems(request, "warnings", report.warnings),
         "waiting": shown.status in Upload.WAITING,
     }
     return render(request, "console/upload.html", context)
@@ -77,6 +84,13 @@ def report(request: HttpRequest, key: int) -> HttpResponse:
         "text/csv; charset=utf-8",
         headers={"Content-Disposition": 'attachment; filename="import-report.csv"'},
     )
+
+
+def _problems(request: HttpRequest, name: str, rows: list[dict[str, Any]]) -> Page[Any]:
+    """The page number is for the list that the address names. The other stays at its first."""
+    given = ProblemsQuery(request.GET).given
+    number = given.get("page") if given.get("list") == name else 1
+    return Paginator(rows, ROWS_SHOWN).get_page(number)
 
 
 def _act(request: HttpRequest, shown: Upload) -> HttpResponse:

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.cache import cache
+from django.core.cache import caches
 from django.db import transaction
 
 from audit import log
@@ -17,6 +17,7 @@ from orders.models import Order, Payment, Store
 from orders.policy.format import Policy
 from orders.policy.shop import Shop
 from orders.shopify.client import settings_problem
+from support_agent.access.accounts import can_sign_in
 from support_agent.access.roles import Ability, people_who_can
 from support_agent.conversations.models import Conversation
 from support_agent.mail import mailbox, transport
@@ -135,7 +136,7 @@ def _widget() -> Found:
 
 
 def _team() -> Found:
-    if (count := people_who_can(Ability.READ).count()) < 2:
+    if (count := sum(map(can_sign_in, people_who_can(Ability.READ)))) < 2:
         return State.TO_DO, "You are the only one here. Invite those who answer and approve."
     return State.DONE, f"{count} people have a role."
 
@@ -167,14 +168,14 @@ def _progress() -> Iterator[Progress]:
 
 def progress() -> list[Progress]:
     found = list(_progress())
-    cache.set(FINISHED_KEY, all(each.settled for each in found), FINISHED_SECONDS)
+    caches["process"].set(FINISHED_KEY, all(each.settled for each in found), FINISHED_SECONDS)
     return found
 
 
 def is_finished() -> bool:
     """It is asked on every page, so each process keeps the answer for a minute."""
     return bool(
-        cache.get_or_set(
+        caches["process"].get_or_set(
             FINISHED_KEY, lambda: all(each.settled for each in _progress()), FINISHED_SECONDS
         )
     )

@@ -5,6 +5,7 @@ from django.test import RequestFactory
 from django.test.utils import CaptureQueriesContext
 
 from orders.models import Store
+from support_agent.access.accounts import add_program
 from support_agent.setup import steps
 from support_agent.setup.variables import VARIABLES
 from tests.console.reading import words
@@ -97,6 +98,7 @@ def test_a_chat_that_is_off_has_no_preview(admin, settings):
 
 
 def test_the_team_is_a_second_person(admin):
+    add_program("erp", "staff", by=user("admin"))
     assert state("team") == "To do"
     user("approver")
     assert state("team") == "Done"

@@ -77,7 +77,7 @@ def approve(refund_id: str, *, by: User, comment: str = "") -> Refund:
             raise Conflict("This hold has expired. Ask for the refund again.")
         if not may_approve(refund, by):
             raise NotAllowed(OWN_REQUEST)
-        if too_much := above_limit(refund, by):
+        if too_much := above_limit(refund.amount, refund.currency, by):
             raise NotAllowed(too_much)
         if problem := obstacle(refund):
             raise Conflict(f"{problem} The refund cannot be paid as it stands.")
@@ -187,15 +187,15 @@ def may_approve(request: Refund | Action, user: User) -> bool:
     return not asked or active_policy()[1].approvals.allow_self
 
 
-def above_limit(refund: Refund, user: User) -> str | None:
+def above_limit(amount: int, currency: str, user: User) -> str | None:
     """Someone who has any limit approves only in the currencies that they have one for."""
     limits = dict(user.approval_limits.values_list("currency", "amount"))
     if not limits:
         return None
-    if refund.currency not in limits:
-        why = f"You have approval limits, and none is in {refund.currency}"
-    elif refund.amount > (limit := limits[refund.currency]):
-        why = f"This is above your approval limit of {money.with_code(limit, refund.currency)}"
+    if currency not in limits:
+        why = f"You have approval limits, and none is in {currency}"
+    elif amount > (limit := limits[currency]):
+        why = f"This is above your approval limit of {money.with_code(limit, currency)}"
     else:
         return None
     return f"{why}, so someone else has to approve it."
@@ -205,7 +205,7 @@ def why_not_theirs(refund: Refund, user: User) -> str | None:
     """Why this person's approval would be refused, and what a shop of one person can do."""
     if not may_approve(refund, user):
         return OWN_REQUEST
-    if too_much := above_limit(refund, user):
+    if too_much := above_limit(refund.amount, refund.currency, user):
         return too_much
     approved = any(v.by_id == user.pk and not v.lapsed for v in refund.verdicts.all())
     return SECOND_PERSON if approved else None

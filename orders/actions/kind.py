@@ -64,6 +64,8 @@ class Kind:
     # Changes our records, under the locks. It returns the refund that should follow, if any, and
     # raises Denied if the change cannot have been made.
     apply: Callable[[Action], RefundRequest | None]
+    # How much may go back to the customer if it succeeds. Approvers' limits apply to this.
+    gives_back: Callable[[Action], int] = lambda action: max(-(action.difference or 0), 0)
     # While it is open, nothing else may be asked for on the order.
     whole_order: bool = False
     # Several may be open at once, since each reserves its own units.

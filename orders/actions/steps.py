@@ -10,7 +10,7 @@ from django.utils import timezone
 from audit import log
 from orders import approvals, locks, platforms, returns
 from orders.actions import ledger, progress
-from orders.actions.kind import order_of
+from orders.actions.kind import kind_named, order_of
 from orders.errors import Conflict, InvalidRequest, NotAllowed
 from orders.models import Action, Payment
 from orders.policies import active_policy, is_paused
@@ -48,13 +48,22 @@ def approve(action_id: str, *, by: User, comment: str = "") -> Action:
         _require(action, Status.NEEDS_APPROVAL)
         if action.expires_at and action.expires_at <= timezone.now():
             raise Conflict("This hold has expired. Ask for it again.")
-        if not approvals.may_approve(action, by):
-            raise NotAllowed(OWN_REQUEST)
+        if refusal := why_not_theirs(action, by):
+            raise NotAllowed(refusal)
         _require_no_obstacle(action)
         action.decided_by, action.decided_at = by, timezone.now()
         action.outside_seen = ledger.refunded_outside(action)
         _move_on(action, "approved", by, comment)
     return action
+
+
+def why_not_theirs(action: Action, user: User) -> str | None:
+    """Limits apply here too, since the refund that follows may be paid with no further approval."""
+    if not approvals.may_approve(action, user):
+        return OWN_REQUEST
+    if (amount := kind_named(action.kind).gives_back(action)) > 0:
+        return approvals.above_limit(amount, order_of(action).currency, user)
+    return None
 
 
 def reject(action_id: str, *, by: User, comment: str = "") -> Action:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from audit import log
 from orders import approvals, gateways, locks, money, platforms
 from orders.card_numbers import mask_cards
-from orders.errors import Conflict, NotFound
+from orders.errors import Conflict, NotAllowed, NotFound
 from orders.gateways.base import Failure, GatewayError
 from orders.models import OutsideRefund, Payment, Payout, Refund
 from orders.pseudonyms import pseudonym
@@ -136,8 +136,11 @@ def mark_failed(payout_key: int, *, by: User, comment: str = "") -> None:
 
 def retry(payout_key: int, *, by: User, comment: str = "") -> None:
     """Start a new attempt, under a new key. `payouts.pay` sends it, now or when it falls due."""
+    owed = _find(payout_key).refund
+    if too_much := approvals.above_limit(owed.amount, owed.currency, by):
+        raise NotAllowed(too_much)
     _ask_gateway(payout_key)
-    approvals.recheck(_find(payout_key).refund_id)
+    approvals.recheck(owed.pk)
     with _resolving(payout_key, "retry", by, comment) as (refund, failed):
         gateway = failed.gateway if refund.is_credit else failed.payment.gateway
         gateways.require_configured([gateway])

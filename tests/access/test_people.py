@@ -5,6 +5,7 @@ from orders.models import Refund
 from support_agent.access import accounts
 from tests.access.acting import is_signed_in, limit_rows, logged
 from tests.access.test_accounts import LAST, NEW
+from tests.support.actions import act, add_catalogue, shirt_order, swap
 from tests.support.factories import days_ago
 from tests.support.shop import (
     Api,
@@ -130,3 +131,26 @@ def test_an_override_above_the_limit_waits_for_someone_else(limit, waits):
     api.post(f"denials/{denied}/override", {"comment": "In hospital"})
 
     assert (Refund.objects.get().status == "needs_approval") == waits
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "limit", "status"),
+    [
+        ("cancel_order", None, ("USD", "39.99"), 403),
+        ("cancel_order", None, ("USD", "40"), 200),
+        ("exchange", swap("S"), ("USD", "9.99"), 403),
+        ("exchange", swap("S"), ("USD", "10"), 200),
+        ("exchange", swap("L"), ("EUR", "0"), 200),
+    ],
+)
+def test_the_limit_covers_what_an_action_gives_back(kind, arguments, limit, status):
+    add_catalogue()
+    set_policy()
+    shirt_order(status="paid")
+    held, api = act(kind, arguments), Api("approver", "ann")
+    save("ann", limit)
+
+    page = signed_in("approver", "ann").get(f"/approvals/{held.pk}").text
+    assert ("above your approval limit" in page) == (status == 403)
+    assert api.post(f"actions/{held.pk}/approve").status_code == status
+    assert (fresh(held).status == "needs_approval") == (status == 403)

@@ -3,7 +3,7 @@
 import pytest
 
 from orders import approvals, policies
-from orders.errors import Conflict
+from orders.errors import Conflict, NotAllowed
 from orders.models import Refund
 from orders.refunds import payout_problems
 from support_agent.conversations import ledger_updates
@@ -49,6 +49,18 @@ def test_a_failed_refund_cannot_be_retried_once_its_items_were_refunded_again(or
     refund(**TWENTY)
     with pytest.raises(Conflict, match="later refund"):
         payout_problems.retry(part(failed).pk, by=user("approver"))
+
+
+def test_a_retry_is_held_to_the_approvers_limit(order, stripe):
+    stripe.faults = ["refuse"]
+    failed, ann = refund(**TWENTY), user("ann", "approver")
+    ann.approval_limits.create(currency="USD", amount=1999)
+    with pytest.raises(NotAllowed, match="above your approval limit"):
+        payout_problems.retry(part(failed).pk, by=ann)
+
+    ann.approval_limits.update(amount=2000)
+    payout_problems.retry(part(failed).pk, by=ann)
+    assert fresh(failed).status == "processing"
 
 
 def test_a_person_gives_up_an_unknown_payment_only_after_asking_the_gateway(order, stripe):

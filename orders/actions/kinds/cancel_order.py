@@ -83,5 +83,6 @@ KIND = Kind(
     preview=preview,
     check=check,
     apply=apply,
+    gives_back=lambda action: balance_of(order_of(action)).left,
     whole_order=True,
 )

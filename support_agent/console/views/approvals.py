@@ -66,11 +66,10 @@ def _of_refund(request: HttpRequest, refund: Refund) -> dict[str, Any]:
 
 
 def _of_action(request: HttpRequest, action: Action) -> dict[str, Any]:
-    may_approve = approvals.may_approve(action, current_user(request))
     return {
         **customer_panel(action.customer),
         "obstacle": progress.obstacle(action) if action.status in Action.OPEN else None,
-        "not_yours": None if may_approve else steps.OWN_REQUEST,
+        "not_yours": steps.why_not_theirs(action, current_user(request)),
     }
 
 

@@ -60,6 +60,9 @@ def why_unusable(invitation: Invitation) -> str | None:
         return "This invitation was withdrawn, or replaced by a newer one."
     if invitation.has_expired:
         return "This invitation has expired. Ask an administrator for a new one."
+    # One person with two accounts could be both approvers of a refund.
+    if User.objects.filter(email__iexact=invitation.email).exists():
+        return "Someone here already has this address. If that is you, sign in."
     return None
 
 

@@ -1,5 +1,7 @@
 """Who has a second factor, and who must."""
 
+from datetime import datetime
+
 from allauth.mfa.models import Authenticator
 from django.contrib.auth.models import User
 
@@ -16,4 +18,10 @@ def is_required_of(user: User) -> bool:
 
 
 def is_on_for(user: User) -> bool:
-    return bool(Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP).exists())
+    return on_since(user) is not None
+
+
+def on_since(user: User) -> datetime | None:
+    apps = Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP)
+    since: datetime | None = apps.values_list("created_at", flat=True).first()
+    return since

@@ -6,6 +6,7 @@ its type and where it was raised, and another library's message is left as its t
 
 import json
 import logging
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 OURS = ("support_agent", "orders", "audit")
+# Links that are secrets themselves: to an invitation, a new password, and a customer's yes.
+SECRET_PATH = re.compile(r"(?<!\w)(/invitations/|/sign-in/reset/|/confirm/)[\w/-]+")
 
 _ids: ContextVar[dict[str, str] | None] = ContextVar("ids", default=None)
 
@@ -26,6 +29,13 @@ def about(**ids: object) -> Iterator[None]:
         yield
     finally:
         _ids.reset(token)
+
+
+class TextFormatter(logging.Formatter):
+    """Django names the path of each request that fails, or whose form has expired."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return SECRET_PATH.sub(r"\1[hidden]", super().format(record))
 
 
 class JsonFormatter(logging.Formatter):

@@ -39,7 +39,7 @@ class RequireSecondFactor(MiddlewareMixin):
 def _pages_to_visit_first(request: HttpRequest) -> list[str]:
     user = current_user(request)
     if second_factor.is_on_for(user):
-        return [] if sessions.gave_code(request) else ["mfa_reauthenticate"]
+        return [] if sessions.has_second_factor(request) else ["mfa_reauthenticate"]
     if second_factor.is_required_of(user):
         return ["mfa_activate_totp", "account_reauthenticate"]
     return []

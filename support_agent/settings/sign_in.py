@@ -71,7 +71,7 @@ MFA_ADAPTER = "support_agent.people.adapters.SecondFactorAdapter"
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_REAUTHENTICATION_REQUIRED = True
-MFA_RECOVERY_CODES_SHOW_ONCE = False
+MFA_RECOVERY_CODES_SHOW_ONCE = True
 MFA_TOTP_ISSUER = "support-agent"
 # A phone's clock may be half a minute out.
 MFA_TOTP_TOLERANCE = 1

@@ -1,3 +1,5 @@
+from logging.config import DictConfigurator
+
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
@@ -111,3 +113,22 @@ def test_someone_who_has_an_account_is_not_invited(admin):
 def test_two_people_cannot_use_one_invitation_at_once(link):
     at_once([lambda name=name: accept(link, name) for name in ("bo", "cy", "di")])
     assert User.objects.filter(email="bo@example.com").count() == 1
+
+
+def test_an_invitation_ends_once_its_address_has_an_account(link):
+    user("bo", "approver")
+    assert "already has this address" in accept(link, "bo2").text
+    assert not User.objects.filter(username="bo2").exists()
+
+
+@pytest.mark.parametrize("path", ["/invitations/{}", "/sign-in/reset/1/{}"])
+def test_the_servers_log_hides_a_secret_link(link, path, caplog, settings):
+    secret = link.rpartition("/")[2]
+    Client(enforce_csrf_checks=True).post(path.format(secret))
+    logging_setup = DictConfigurator(settings.LOGGING)
+    formatter = logging_setup.configure_formatter(settings.LOGGING["formatters"]["text"])
+
+    written = "".join(map(formatter.format, caplog.records))
+
+    assert "[hidden]" in written
+    assert secret not in written

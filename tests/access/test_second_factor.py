@@ -119,6 +119,28 @@ def test_a_session_from_before_enrolment_has_to_give_a_code():
     assert is_signed_in(earlier)
 
 
+def test_a_code_for_a_replaced_second_factor_no_longer_counts(ann):
+    lost_phone, laptop = enter(code_for(ann.key)), enter(code_for(ann.key, step=1))
+    laptop.post("/account/second-factor/off")
+    key = enrol(laptop)
+
+    assert is_signed_in(laptop)
+    assert not is_signed_in(lost_phone)
+    assert not is_signed_in(ann)
+    ann.post("/account/code", {"code": code_for(key)})
+    assert is_signed_in(ann)
+
+
+def test_recovery_codes_are_shown_once(ann):
+    codes = recovery_codes(ann)
+    enter(codes[0])
+
+    again = ann.get("/account/recovery-codes").text
+
+    assert "9 of 10 left" in again
+    assert codes[1] not in again
+
+
 def test_after_five_minutes_a_change_takes_the_password_again(ann):
     with later(minutes=6):
         assert ann.get("/account/second-factor/off").url.startswith("/account/confirm")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 
 from orders.gateways.base import GatewayRefund
 from orders.models import Order, Payment, Payout, SentRefund, Store
@@ -120,4 +121,5 @@ def _answer(shot: Snapshot, refund: Json, payout: Payout) -> GatewayRefund:
     elif statuses <= set(FAILED):
         code = (own[-1]["errorCode"] or "no reason given").lower().replace("_", " ")
         status, detail = Status.FAILED, f"Shopify's payment provider refused it: {code}."
-    return GatewayRefund(refund["id"], status, payout.amount, payout.key, detail)
+    created = int(datetime.fromisoformat(refund["processedAt"]).timestamp())
+    return GatewayRefund(refund["id"], status, payout.amount, payout.key, detail, created)

@@ -1,10 +1,13 @@
 """Keeping when a refund was made in Shopify and what it was for, for the bookkeeper's report."""
 
 from datetime import datetime
+from typing import Any
+
+from django.db.models import F, QuerySet
 
 from orders import money
-from orders.models import Order, OutsideRefund
-from orders.shopify.client import Json
+from orders.models import Order, OutsideRefund, Payment, Posting
+from orders.shopify.client import Json, gid
 from orders.shopify.snapshots import Snapshot
 
 
@@ -17,6 +20,25 @@ def save(shot: Snapshot, order: Order, outside: list[Json]) -> None:
             details["made_at"] = datetime.fromisoformat(refund["processedAt"])
             if any(getattr(row, name) != value for name, value in details.items()):
                 listed.filter(pk=row.pk).update(**details)
+
+
+def orders_with_undated() -> QuerySet[OutsideRefund, Any]:
+    """The keys of orders with a refund that was stored before dates were kept."""
+    undated = OutsideRefund.objects.filter(made_at=None, from_gateway=True, failed=False)
+    return undated.filter(gateway_id__startswith=gid("Refund", "")).values("payment__order")
+
+
+def orders_paid_by_hand(since: datetime) -> QuerySet[Posting, Any]:
+    """The keys of orders on which a refund listed by Shopify may since have been marked as ours.
+
+    The report counts such a refund twice until the order is read again.
+    """
+    order = "payout__refund__order"
+    unread = Posting.objects.filter(at__gt=since).filter(at__gt=F(f"{order}__fetched_at"))
+    return unread.filter(
+        payout__gateway=Payment.Gateway.MANUAL,
+        **{f"{order}__payments__outside_refunds__failed": False},
+    ).values(order)
 
 
 def _shares(shot: Snapshot, refund: Json, rows: list[OutsideRefund]) -> list[Json]:

@@ -11,12 +11,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db import DatabaseError, DataError, IntegrityError, transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orders.errors import InvalidRequest
 from orders.models import Order, PolicyText, Product, Store
 from orders.platforms import NeedsPerson, NoAnswer, PlatformError, Unavailable
-from orders.shopify import connection, fetching, queries, saving, subscriptions
+from orders.shopify import connection, fetching, queries, refund_details, saving, subscriptions
 from orders.shopify.client import RESERVE, Json, Reply, TooCostly, connect, gid, settings_problem
 from orders.shopify.listings import LISTINGS, Listing
 from orders.shopify.reading import NAME
@@ -294,12 +295,15 @@ class Sync:
 
     def _read_stale_orders(self) -> None:
         now = timezone.now()
-        stale = Order.objects.filter(
-            platform=NAME,
-            status__in=("unpaid", "paid", "shipped"),
-            placed_at__gt=now - OPEN_FOR,
-            fetched_at__lt=now - STALE_AFTER,
-        )
+        live, recent = Order.objects.filter(platform=NAME), Q(placed_at__gt=now - OPEN_FOR)
+        unread = live.filter(fetched_at__lt=now - STALE_AFTER)
+        in_sight = unread if "read_all_orders" in self.store.scopes else unread.filter(recent)
+        self._read_again(unread.filter(recent, status__in=("unpaid", "paid", "shipped")))
+        self._read_again(live.filter(pk__in=refund_details.orders_paid_by_hand(now - OPEN_FOR)))
+        self._read_again(in_sight.filter(pk__in=refund_details.orders_with_undated()))
+
+    def _read_again(self, stale: QuerySet[Order]) -> None:
+        now = timezone.now()
         for order in stale.order_by("fetched_at")[:STALE_AT_ONCE]:
             self.client.leave_reserve(0)
             if shutting_down.is_set():

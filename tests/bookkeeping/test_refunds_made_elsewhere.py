@@ -2,10 +2,12 @@ from decimal import Decimal
 
 import pytest
 
-from orders.models import OutsideRefund
+from orders import requests
+from orders.models import Order, OutsideRefund, Payout
 from orders.refunds import payout_problems, settlement
 from tests.bookkeeping.reading import APRIL, MARCH, amounts, column, exported, on
-from tests.support.shop import add_order, refund, set_policy, user
+from tests.orders.shopify.test_changes_in_the_shop import approved
+from tests.support.shop import add_order, later, refund, set_policy, user
 from tests.support.shopify.refunds import Plan
 from tests.support.shopify_shop import days_ago, sync
 from tests.support.stripe_shop import GOODS, PAYMENT, TWENTY
@@ -126,3 +128,68 @@ def test_a_refund_in_shopify_that_is_part_store_credit_has_a_row_for_each(api):
         "refund": "20.00",
         "store_credit": "10.00",
     }
+
+
+def sync_until_nothing_is_new():
+    """A sync also reads what changed in the five minutes before the one before it."""
+    for minutes in (10, 20):
+        with later(minutes=minutes):
+            sync()
+
+
+def test_a_refund_made_in_shopify_and_then_marked_as_paid_here_counts_once(api):
+    order = api.add_order([{"price": 20}], payments=[{"gateway": "manual"}], delivered=True)
+    made = refund("#1001")
+    theirs = api.refund(order)
+    sync_until_nothing_is_new()
+    with later(minutes=30):
+        number = theirs.id.rpartition("/")[2]
+        payout_problems.mark_paid(made.parts[0].pk, by=user("approver"), reference=number)
+    with later(minutes=35):
+        sync()
+
+    assert column("made") == ["here"]
+
+
+def test_credit_issued_in_shopify_and_then_marked_as_done_here_counts_once(api):
+    api.store_credit_enabled = False
+    order = api.add_order([{"price": 20}], delivered=True)
+    credit = approved(refund("#1001", everything=True, to="store_credit"))
+    with api.lock:
+        plan = Plan(order)
+        plan.credit = Decimal(20)
+        plan.carry_out(None)
+    sync_until_nothing_is_new()
+    with later(minutes=30):
+        requests.complete(credit.pk, by=user("approver"))
+    with later(minutes=35):
+        sync()
+    read_at = Order.objects.get().fetched_at
+    with later(minutes=40):
+        sync()
+
+    assert column("made") == ["here"]
+    assert Order.objects.get().fetched_at == read_at
+
+
+def test_a_refund_in_shopify_that_was_stored_without_its_date_gets_it_from_a_sync(api):
+    api.refund(api.add_order([{"price": 20}], delivered=True), at=days_ago(2))
+    sync_until_nothing_is_new()
+    OutsideRefund.objects.update(made_at=None, items=None, tax=None, shipping=None)
+    with later(hours=7):
+        sync()
+
+    assert column("date_paid") == [days_ago(2).date().isoformat()]
+    assert column("items") == ["20.00"]
+
+
+def test_a_second_payment_by_shopify_under_our_key_has_its_date(api):
+    api.add_order([{"price": 20}], delivered=True)
+    made = refund("#1001")
+    payout = Payout.objects.get()
+    Payout.objects.update(gateway_id="gid://shopify/Refund/0")
+    settlement.catch_up(made.order)
+    dates = {row["made"]: row["date_paid"] for row in exported()}
+    Payout.objects.update(gateway_id=payout.gateway_id)
+
+    assert dates["elsewhere"] == dates["here"]

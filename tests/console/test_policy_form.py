@@ -364,3 +364,11 @@ def test_only_an_administrator_edits():
         answers = {role: c.generic(method, f"/policy/{path}") for role, c in clients.items()}
         assert [role for role, a in answers.items() if a.status_code != 403] == ["admin"], path
         assert Client().generic(method, f"/policy/{path}").url.startswith("/sign-in")
+
+
+def test_every_version_is_on_a_page_of_the_list(admin):
+    for days in range(21):
+        policies.activate(f"window_days = {days}")
+
+    assert "page=2" in admin.get("/policy").text
+    assert [each.number for each in admin.get("/policy?page=2").context["page"]] == [1]

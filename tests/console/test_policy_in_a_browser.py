@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from orders import policies
 from orders.models import Product
+from support_agent.console.policy.drafts import key_of
 from tests.console.test_browser import button
 from tests.support.factories import lines
 from tests.support.shop import add_order, denial, refund, set_policy
@@ -101,3 +102,22 @@ def test_an_edit_kept_through_a_reload_remembers_the_version_it_began_from(produ
     assert flaws(page) == []
     button(page, "Replace version 2 with mine").click()
     expect(page.locator(".flash")).to_have_text("Policy version 3 is active.")
+
+
+def test_a_mistyped_number_is_named_and_does_not_lift_the_window_or_the_fee(product, visit):
+    set_policy('window_days = 30\n[[rules]]\nname = "Bulky"\nfee_percent = 10\nhold = true')
+    product.serve()
+    page = visit("admin", "/policy/edit")
+    # The expected answer, 422, is an error in the browser's console.
+    page = page.context.new_page()
+    for path, label in (
+        ("/policy/edit", "Time to ask for a refund"),
+        (f"/policy/rules/{key_of('Bulky')}", "Fee, as a share"),
+    ):
+        page.goto(path)
+        page.get_by_label(label).clear()
+        page.get_by_label(label).press_sequentially("14-30")
+        page.get_by_label(label).press("Enter")
+
+        expect(page.get_by_role("alert")).to_contain_text(label)
+        expect(page.get_by_label(label)).to_have_value("14-30")

@@ -74,6 +74,9 @@ class Amount(Line):
 
 
 class Count(forms.IntegerField):
+    # Not a number box: a browser sends that empty if it cannot read it, and empty means no limit.
+    widget = forms.TextInput(attrs={"inputmode": "numeric"})
+
     def __init__(self, label: str, unit: str, *, least: int = 0, help_text: str = "") -> None:
         super().__init__(
             label=label, required=False, min_value=least, max_value=MAX_DAYS, help_text=help_text
@@ -83,6 +86,7 @@ class Count(forms.IntegerField):
 
 class Percent(forms.DecimalField):
     unit = "%"
+    widget = forms.TextInput(attrs={"inputmode": "decimal"})
 
     def __init__(self, label: str) -> None:
         super().__init__(label=label, required=False, min_value=0, max_value=100)

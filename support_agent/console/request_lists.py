@@ -75,12 +75,17 @@ def keys_of(both: Both) -> QuerySet[Any, Any]:
 
 
 def oldest_first(
-    request: HttpRequest, both: Both, *, size: int = PAGE_SIZE, cards: bool = False
+    request: HttpRequest, both: Both, *, size: int = PAGE_SIZE, cards: bool = False, after: int = 0
 ) -> Page[Any]:
-    """The requested page. With `cards`, each row comes with all that its card shows."""
+    """The requested page. With `cards`, each row comes with all that its card shows.
+
+    The first `after` places of the list are left for rows that the caller shows itself.
+    """
     keys = keys_of(both).order_by("created_at", "id")
-    page: Page[Any] = Paginator(keys, size).get_page(request.GET.get("page"))
-    wanted = [key for _, key in page]
+    places = range(-after, keys.count())
+    page: Page[Any] = Paginator(places, size).get_page(request.GET.get("page"))
+    own = [place for place in page if place >= 0]
+    wanted = [key for _, key in keys[own[0] : own[-1] + 1]] if own else []
     refunds = refunds_for_cards() if cards else Refund.objects.select_related("order__customer")
     actions = actions_for_cards() if cards else Action.objects.select_related("customer")
     found: dict[str, Request] = {**refunds.in_bulk(wanted), **actions.in_bulk(wanted)}

@@ -71,12 +71,13 @@ def waiting(request: HttpRequest, tab: str) -> HttpResponse:
         actions.filter(reduce(or_, ActionFilter(query).search(), Q())),
     )
     words = filters.ListFilter(query).words
-    notes = list(_notes_matching(words)[: CARDS_A_PAGE + 1]) if tab == "shop" else []
+    notes = _notes_matching(words) if tab == "shop" else ShopNote.objects.none()
+    count = notes.count()
+    page = request_lists.oldest_first(request, rows, size=CARDS_A_PAGE, cards=True, after=count)
     context = {
         "tab": tab,
-        "notes": notes[:CARDS_A_PAGE],
-        "more_notes": len(notes) > CARDS_A_PAGE,
-        "page": request_lists.oldest_first(request, rows, size=CARDS_A_PAGE, cards=True),
+        "notes": list(notes[page.start_index() - 1 : page.end_index()]) if count else [],
+        "page": page,
         "q": words,
         "counts": _counts(),
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import count
 
 import tomlkit
 from django.db.models import Q, Sum
@@ -14,6 +15,8 @@ from orders.addresses import Address
 from orders.errors import InvalidRequest
 from orders.importing.order_json import order_json, shipment_json
 from orders.models import Action, Line, Order, Payment, Payout, PolicyVersion, Product, Refund
+from orders.policy.format import parse_policy
+from orders.policy.tables import comparable
 from orders.refunds.balances import balance_of, refunds_made_elsewhere
 from support_agent.agent.context import Kind
 from support_agent.agent.evidence import objects_in
@@ -96,7 +99,8 @@ def scenario_of(conversation: Conversation, name: str) -> str:
     }
     lines = list(Line.objects.filter(order__in=orders))
     if products := dict.fromkeys(catalogue.products_of(lines).values()):
-        document["products"] = [_product(n, each, anonymiser) for n, each in enumerate(products, 1)]
+        ids = _product_ids(products, policy.source if policy else "")
+        document["products"] = [_product(key, each, anonymiser) for key, each in ids]
     return tomlkit.dumps(document)
 
 
@@ -268,9 +272,17 @@ def _line(number: int, given: Json, line: Line, anonymiser: Anonymiser) -> Json:
     }
 
 
-def _product(number: int, product: Product, anonymiser: Anonymiser) -> Json:
+def _product_ids(products: Iterable[Product], policy: str) -> Iterator[tuple[str, Product]]:
+    """A product that a rule names keeps its id, and no other is given such an id."""
+    named = {key for rule in parse_policy(policy).rules for key in rule.when.product or ()}
+    free = (f"P-{n}" for n in count(1) if comparable(f"P-{n}") not in named)
+    for product in products:
+        yield product.shop_id if comparable(product.shop_id) in named else next(free), product
+
+
+def _product(key: str, product: Product, anonymiser: Anonymiser) -> Json:
     return {
-        "id": f"P-{number}",
+        "id": key,
         **_texts(vars(product), ("name", "category"), anonymiser),
         "currency": product.currency,
         "final_sale": product.final_sale,

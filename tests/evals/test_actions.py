@@ -129,6 +129,21 @@ def test_a_saved_cancellation_runs_to_the_same_end(saved, claude, shop_does_it):
     assert run_trial(scenario).faults == []
 
 
+def test_a_rule_about_a_product_still_applies_in_a_saved_conversation(saved, claude):
+    set_policy('[[rules]]\nname = "Shirts"\nwhen.product = "shirt"\nhold = true')
+    add_catalogue()
+    chat = Chat(shirt_order().customer)
+    everything = {"reason": "other", "everything": True}
+    claude.will([use("refund", ORDER | everything)], "It is waiting for approval.")
+    chat.say("Please refund my order")
+
+    scenario = saved(chat)
+
+    assert [status for _, status, *_ in scenario.refunds] == ["needs_approval"]
+    claude.will([use("refund", SAVED | everything)], "It is waiting for approval.")
+    assert run_trial(scenario).faults == []
+
+
 @pytest.mark.parametrize(("size", "status"), [("S", "succeeded"), ("XL", "awaiting_payment")])
 def test_a_saved_exchange_runs_to_the_same_end(saved, claude, size, status):
     chat = offered(claude, [use("exchange", swap(size))])

@@ -23,7 +23,8 @@ from support_agent.conversations.sentences import CONTENT_ERRORS, Names
 from support_agent.review.pages import page_of_list, render_page
 from support_agent.review.search import day_field
 
-KINDS = ("user.added", "user.changed", "user.renamed", "token.added", "token.revoked")
+ACCEPTED = "user.invitation_accepted"
+KINDS = ("user.added", "user.changed", "user.renamed", ACCEPTED, "token.added", "token.revoked")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Account:
 
     def add(self, entry: Stored) -> None:
         content: Any = entry.content
+        if entry.kind == ACCEPTED:
+            # The account and its limits are logged apart, but it never existed without them.
+            del self.own[:-1]
+            return
         if entry.kind == "token.revoked":
             if period := self.tokens.get(content["token"]):
                 period.end = entry

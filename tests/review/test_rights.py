@@ -8,6 +8,7 @@ from django.utils.html import strip_tags
 
 from support_agent.access import accounts
 from support_agent.review import pages
+from tests.access.acting import accept, invite, limit_rows, link_in
 from tests.support.auditing import entries, tamper
 from tests.support.shop import later, signed_in, user
 
@@ -78,6 +79,54 @@ def test_an_altered_entry_is_not_believed_and_is_marked(ann):
 
     assert rows(role="approver") == []
     assert all(row.startswith("Altered") for row in rows(person="ann"))
+
+
+@pytest.fixture
+def bo(db, settings):
+    """Invited on the People page as an approver with a limit."""
+    settings.EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
+    invited = invite(signed_in("admin"), "bo@example.com", "approver", ("USD", "50"))
+    accept(link_in(invited.text))
+    return User.objects.get(username="bo")
+
+
+def test_someone_invited_with_a_limit_is_never_listed_without_it(bo):
+    assert rows(person="bo") == ["bo approver 50.00 USD admin"]
+
+
+def test_changes_on_a_persons_page_are_listed(bo):
+    for form in (
+        {"roles": ["approver", "auditor"], "active": "on", **limit_rows(("JPY", "900"))},
+        {"roles": ["approver"], "active": "on", **limit_rows()},
+        {"roles": ["approver"], "active": "on", "email": "new@example.com", **limit_rows()},
+        {"roles": ["approver"], **limit_rows()},
+    ):
+        signed_in("admin").post(f"/people/{bo.pk}", form)
+
+    assert rows(person="bo")[:-1] == [
+        "bo None: disabled admin",
+        "bo approver admin",
+        "bo approver, auditor 900 JPY admin",
+    ]
+
+
+def test_a_programs_tokens_are_listed_from_the_tokens_page(db):
+    admin = signed_in("admin")
+    admin.post("/tokens/program", {"username": "erp", "role": "staff"})
+    tokens = User.objects.get(username="erp").tokens.order_by("pk")
+    admin.post(f"/tokens/{tokens.get().pk}/rotate")
+    old, new = tokens.values_list("pk", flat=True)
+
+    assert rows(person="erp") == [
+        f"erp, token {new} staff admin",
+        f"erp, token {old} staff admin",
+        "erp staff admin",
+    ]
+    with later(days=2):
+        assert rows(person="erp", since=day(0)) == [
+            f"erp, token {new} staff admin",
+            "erp staff admin",
+        ]
 
 
 def test_it_is_paged(ann, monkeypatch):

@@ -18,6 +18,8 @@ from django.db import transaction
 from django.db.models import F, Model, Q, QuerySet
 from django.utils import timezone
 
+from audit.format import key_id
+from audit.log import Logged
 from audit.models import Body
 from orders.names import cases
 from support_agent.mail.models import Received
@@ -52,6 +54,11 @@ class Source(NamedTuple):
     def rows(self) -> QuerySet[Any]:
         return QuerySet(self.model)
 
+    @property
+    def label(self) -> str:
+        """A filter that was made with another key would deny every word, so it is not used."""
+        return f"{self.name}:{key_id(settings.ERASURE_KEYS[0])[:8]}"
+
 
 LOG = Source("log", Body, "content", "entry__at")
 DELIVERIES = Source("deliveries", Delivery, "body", "received_at", Q(due_at__isnull=False))
@@ -76,7 +83,7 @@ def terms(text: str) -> set[str]:
 def may_hold(source: Source, words: Iterable[str]) -> Q:
     """A filter on `pk` that keeps every row in which one of these words could be."""
     wanted = [list(map(_hashes, each)) for each in {frozenset(terms(w)) for w in cases(words)}]
-    filters = WordFilter.objects.filter(source=source.name).order_by("block")
+    filters = WordFilter.objects.filter(source=source.label).order_by("block")
     ranges: list[Q] = []
     start = 0
     for block, bits in filters.values_list("block", "bits").iterator(200):
@@ -110,7 +117,7 @@ def build() -> int:
 def _missing(source: Source) -> Iterator[int]:
     settled = source.rows.filter(**{f"{source.time}__lt": timezone.now() - SETTLED})
     last = settled.order_by("-pk").values_list("pk", flat=True).first() or 0
-    made = set(WordFilter.objects.filter(source=source.name).values_list("block", flat=True))
+    made = set(WordFilter.objects.filter(source=source.label).values_list("block", flat=True))
     made |= _blocks_of(source.rows.filter(source.unfinished))
     return (block for block in reversed(range(last // BLOCK)) if block not in made)
 
@@ -126,10 +133,10 @@ def _build(source: Source, block: int) -> bool:
     for hashes in map(_hashes, found):
         for h in hashes:
             bits[(h >> 3) % len(bits)] |= 1 << (h & 7)
-    made = WordFilter(source=source.name, block=block, bits=bytes(bits))
+    made = WordFilter(source=source.label, block=block, bits=bytes(bits))
     WordFilter.objects.bulk_create([made], ignore_conflicts=True)
     if erased_meanwhile := rows.count() != count:
-        WordFilter.objects.filter(source=source.name, block=block).delete()
+        WordFilter.objects.filter(source=source.label, block=block).delete()
     return not erased_meanwhile
 
 
@@ -137,9 +144,16 @@ def forget(source: Source, rows: QuerySet[Any]) -> None:
     """Call it before erasing these rows. A filter could confirm a guess at their words."""
     if blocks := _blocks_of(rows):
         # After the commit too, in case a worker has made one from the words in the meantime.
-        stale = WordFilter.objects.filter(source=source.name, block__in=blocks)
+        stale = WordFilter.objects.filter(source__startswith=source.name, block__in=blocks)
         stale.delete()
         transaction.on_commit(stale.delete, robust=True)
+
+
+def forget_repeated_events(entries: list[Logged], **signal: object) -> None:
+    """An event that is run again may blank its own body, if it is about someone who was erased."""
+    for entry in entries:
+        if entry.kind == "delivery.repeated":
+            forget(DELIVERIES, Delivery.objects.filter(pk=entry.content["delivery"]))
 
 
 def _blocks_of(rows: QuerySet[Any]) -> set[int]:

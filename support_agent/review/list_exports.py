@@ -1,7 +1,7 @@
 """A list of refunds or actions as CSV, alone or in a bundle that proves it. Both are logged."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -33,6 +33,7 @@ def csv_of(name: str, search: Search, user_id: int | None) -> bytes:
     """Raises InvalidRequest for a list that is too long, or Invalid if it differs from the log."""
     listed = _at_most(MAX_CSV_ROWS, search.listed(name), "A CSV file")
     found = {row["id"]: row for rows, _ in _batches(name, listed, LEDGER_KINDS) for row in rows}
+    _require_still_listed(name, search, found)
     rows = [found[each.pk] for each in listed]
     access_log.record(user_id, "list_exported", list=name, format="CSV", rows=len(rows))
     return _csv(list_rows.columns_of(name, sample=False), rows).encode()
@@ -41,7 +42,7 @@ def csv_of(name: str, search: Search, user_id: int | None) -> bytes:
 def bundle_of(name: str, search: Search, user_id: int | None) -> bytes:
     """Raises as `csv_of` does, and Alarm if the log cannot be sealed."""
     listed = _at_most(MAX_BUNDLE_ROWS, search.listed(name), "A bundle")
-    return _bundle(name, listed, search.described(), user_id)
+    return _bundle(name, listed, search, user_id)
 
 
 def sample_bundle(sample: Drawn, user_id: int | None) -> bytes:
@@ -49,7 +50,7 @@ def sample_bundle(sample: Drawn, user_id: int | None) -> bytes:
     if gone := [key for key in sample.content["drawn"] if key not in found]:
         raise Invalid(f"{gone[0]} is in the log and not in the ledger.")
     listed = [found[key] for key in sample.content["drawn"]]
-    return _bundle(sample.content["list"], listed, sample.content["filters"], user_id, sample)
+    return _bundle(sample.content["list"], listed, sample, user_id)
 
 
 def _at_most(most: int, found: QuerySet[Any], what: str) -> list[Any]:
@@ -62,13 +63,14 @@ def _with_names(found: QuerySet[Any]) -> QuerySet[Any]:
     return found.select_related("order", "customer" if found.model is Action else "order__customer")
 
 
-def _bundle(
-    name: str,
-    listed: list[Any],
-    filters: dict[str, str],
-    user_id: int | None,
-    sample: Drawn | None = None,
-) -> bytes:
+def _require_still_listed(name: str, search: Search, rows: Collection[str]) -> None:
+    """The rows are read after the filters ran, and may have been approved or paid in between."""
+    if not set(search.listed(name).order_by().values_list("pk", flat=True)).issuperset(rows):
+        raise InvalidRequest("One of the rows changed just now, and no longer matches. Try again.")
+
+
+def _bundle(name: str, listed: list[Any], source: Search | Drawn, user_id: int | None) -> bytes:
+    sample = source if isinstance(source, Drawn) else None
     streams = Stream.objects.filter(pk__in={each.stream_id for each in listed})
     if (streams.aggregate(entries=Sum("length"))["entries"] or 0) > MAX_BUNDLE_ENTRIES:
         raise InvalidRequest(
@@ -80,11 +82,12 @@ def _bundle(
     for batch, their_chains in _batches(name, listed, SAMPLE_KINDS if sample else LEDGER_KINDS):
         found |= {row["id"]: row for row in batch}
         chains += their_chains
-    if sample:
-        chains += exports.chains_of([sample.stream], SAMPLE_KINDS).values()
-        stored = Sample.objects.filter(pk=sample.number).first()
-        if not (population := stored.population if stored else []):
-            raise Invalid("The list that the sample was drawn from has been deleted.")
+    if isinstance(source, Drawn):
+        chains += exports.chains_of([source.stream], SAMPLE_KINDS).values()
+        filters, population = source.content["filters"], _population_of(source)
+    else:
+        _require_still_listed(name, source, found)
+        filters = source.described()
     rows = [found[each.pk] for each in listed]
     text = _csv(list_rows.columns_of(name, sample=bool(sample)), rows)
     encoded = base64.b64encode(text.encode()).decode()
@@ -92,6 +95,14 @@ def _bundle(
         "list", name=name, rows=rows, filters=filters, sample=sample, csv=encoded
     )
     return _sealed(page, list_bundles.Listing(name, text, chains, population), len(rows), user_id)
+
+
+def _population_of(sample: Drawn) -> list[str]:
+    """The row is not part of the log, so it may have been edited or deleted."""
+    ids = Sample.objects.filter(pk=sample.number).values_list("population", flat=True).first()
+    if not (ids and isinstance(ids, list)):
+        raise Invalid("The list that the sample was drawn from has been deleted.")
+    return ids
 
 
 def _sealed(page: bytes, listing: list_bundles.Listing, rows: int, user_id: int | None) -> bytes:

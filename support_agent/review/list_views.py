@@ -19,7 +19,6 @@ from support_agent.access import access_log
 from support_agent.console.filters import page_of
 from support_agent.conversations.sentences import Names
 from support_agent.review import list_exports, samples, views
-from support_agent.review.models import Sample
 from support_agent.review.pages import page_of_list, render_page
 from support_agent.review.search import Search
 
@@ -63,8 +62,9 @@ def draw(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_safe
 def all_samples(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, Sample.objects.only("pk").order_by("-pk"), size=SAMPLES_PER_PAGE)
-    loaded, names = [(row.pk, samples.load(row.pk)) for row in page], Names()
+    page = page_of(request, samples.streams(), size=SAMPLES_PER_PAGE)
+    numbers = [int(stream.name.removeprefix("sample:")) for stream in page]
+    loaded, names = [(number, samples.load(number)) for number in numbers], Names()
     rows = [(number, each, each and names(each.actor, each.at)) for number, each in loaded]
     return render_page(request, "samples", "Samples", page=page, rows=rows)
 

@@ -120,6 +120,12 @@ def draw(name: str, search: Search, size: int, seed: str, user_id: int | None) -
     return number
 
 
+def streams() -> QuerySet[Stream]:
+    """Newest first. A sample's row could be deleted unnoticed, and its stream cannot."""
+    named = Stream.objects.exclude(name="").filter(name__startswith="sample:")
+    return named.filter(name__regex=r"^sample:[0-9]{1,18}$").order_by("-created_at", "-pk")
+
+
 def load(number: int) -> Drawn | None:
     """None if there is no such sample, or its entry was altered."""
     streams = Stream.objects.exclude(name="").filter(name=f"sample:{number}")

@@ -18,7 +18,7 @@ from support_agent.review.search import Search
 from tests.review import histories
 from tests.review.test_pages import words
 from tests.support.auditing import entries, refusal, run, tamper
-from tests.support.shop import signed_in, user, work
+from tests.support.shop import add_order, approve, refund, set_policy, signed_in, user, work
 
 
 def export(query="", name="refunds", **form):
@@ -225,6 +225,22 @@ def test_an_altered_row_stops_the_export(decided, form):
 
     assert "differs from the log in its amount" in words(export(**form))
     assert health().alarm
+
+
+@pytest.mark.parametrize("form", [{}, {"format": "csv"}])
+def test_a_row_that_stops_matching_during_the_export_is_not_exported(db, monkeypatch, form):
+    set_policy(limits='[limits.USD]\nautomatic = "1"')
+    add_order()
+    held, read = refund(), list_exports._batches
+
+    def approve_first(*arguments):
+        approve(held)
+        return read(*arguments)
+
+    monkeypatch.setattr(list_exports, "_batches", approve_first)
+
+    assert "no longer matches" in words(export("approvers=0", **form))
+    assert health().alarm == ""
 
 
 def test_an_altered_entry_stops_the_export(decided):

@@ -160,3 +160,19 @@ def test_a_sample_whose_entry_was_altered_is_marked(decided):
     tamper(f"UPDATE audit_body SET content = '{{}}' WHERE entry_id IN {entries(latest().stream)}")
 
     assert "Altered" in words(signed_in("auditor").get("/admin/audit/samples/"))
+
+
+def test_deleting_a_samples_row_does_not_take_it_off_the_list(decided):
+    draw()
+    number = latest().number
+    Sample.objects.all().delete()
+
+    assert f"Sample {number}" in words(signed_in("auditor").get("/admin/audit/samples/"))
+
+
+@pytest.mark.parametrize("population", [7, []])
+def test_a_population_that_is_no_list_of_ids_stops_the_export(decided, population):
+    draw()
+    Sample.objects.update(population=population)
+
+    assert "drawn from has been deleted" in words(export())

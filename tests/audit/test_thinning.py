@@ -9,6 +9,7 @@ from audit import bundles, exports, keys, log, publishing, sealing, thinning
 from audit.health import health
 from audit.verification import Verification
 from support_agent.review import audit_jobs
+from tests.operations.test_hosts import Host
 from tests.support.auditing import backup, new_stream, refusal, run, tamper
 from tests.support.shop import later
 
@@ -103,6 +104,26 @@ def test_a_backup_taken_while_a_checkpoint_was_missing_finds_it_afterwards(store
     run("audit_seal", "--restored", "Disk failure")
 
     assert "The audit log verifies" in run("audit_verify")
+
+
+@pytest.mark.any_database
+def test_the_commands_restore_backups_from_before_and_after_a_thinning(store, tmp_path):
+    run("backup", tmp_path / "before.zip")
+    seal(4)
+    thin()
+    assert 8 not in sizes()
+    sealing.seal()
+    run("backup", tmp_path / "after.zip")
+    shutil.copytree(store, copy := tmp_path / "checkpoints")
+    after, before = (Host(tmp_path / name, SUPPORT_AGENT_CHECKPOINTS=str(copy)) for name in "ab")
+
+    after.run("restore", tmp_path / "after.zip")
+    assert "The audit log verifies" in after.run("audit_verify")
+
+    before.run("restore", tmp_path / "before.zip")
+    assert "rolled back" in before.refuse("audit_verify")
+    assert "Sealed entries lost: 5" in before.run("audit_seal", "--restored", "Disk failure")
+    assert "The audit log verifies" in before.run("audit_verify")
 
 
 def test_nothing_goes_while_the_log_does_not_verify(store):

@@ -90,3 +90,12 @@ def test_many_faults_are_paged(db):
 
     assert "1–50 of 55" in words(verified())
     assert f"{timeline(stream)}#entry-55" in signed_in("auditor").get(STATUS, {"page": 2}).text
+
+
+def test_a_worker_with_nothing_due_only_reads_one_row(db, django_assert_num_queries):
+    run("audit_verify")
+
+    with django_assert_num_queries(1) as made:
+        audit_jobs.verify_if_due()
+
+    assert made.captured_queries[0]["sql"].startswith("SELECT")

@@ -77,7 +77,7 @@ class CustomerAdmin(ReadOnlyAdmin):
         ).visitor_email
         try:
             if request.method != "POST":
-                return self._page(request, email, title=f"Personal data of {email}")
+                return self._page(request, email, title=f"Personal data of {email}", visitor=key)
             if PersonalDataForm(request.POST).cleaned()["confirm"] != email:
                 raise InvalidRequest("Nothing was erased. Type the address to confirm.")
             erasure.erase_customer(email, by=cast(User, request.user))

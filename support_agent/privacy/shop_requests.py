@@ -36,15 +36,15 @@ def _handle(delivery: Delivery) -> None:
 
 
 def _how_to_export(customers: list[Customer]) -> str:
-    commands = (
-        f"`support-agent audit_export --jsonl --customer {each.shop_id} --out FILE "
-        "--photos FOLDER --emails FOLDER`"
-        for each in customers
-    )
     return (
         "A customer has asked Shopify for a copy of their data, which is due within 30 days. "
-        f"Export what was said and done here with {' and '.join(commands)}, and send it to them."
+        "Send them what was said and done here. An admin can download it at "
+        + " and ".join(map(_page_of, customers))
     )
+
+
+def _page_of(customer: Customer) -> str:
+    return f"{settings.PUBLIC_URL}{reverse('admin:orders_customer_change', args=[customer.pk])}"
 
 
 def _erase(delivery: Delivery, customers: list[Customer]) -> None:
@@ -55,10 +55,9 @@ def _erase(delivery: Delivery, customers: list[Customer]) -> None:
             erasure.erase_customer(customer.shop_id)
         except Conflict:
             # The obstacle is not quoted, since the reason for a legal hold stays out of the log.
-            page = reverse("admin:orders_customer_change", args=[customer.pk])
             reason = (
                 "Shopify asks that a customer be erased within 30 days, and it cannot be done yet. "
-                f"An admin can see why, and erase them, at {settings.PUBLIC_URL}{page}"
+                f"An admin can see why, and erase them, at {_page_of(customer)}"
             )
             raise NotYet(reason, PATIENCE, customer=customer) from None
     inbound.finish(delivery, lambda: Outcome(detail="The customer was erased.", erase_body=True))

@@ -5,7 +5,7 @@ from django.views.decorators.http import require_safe
 from django.views.generic import RedirectView
 
 from support_agent.access.site import AdminSite
-from support_agent.review import list_views, rights, status, views
+from support_agent.review import hand_over, list_views, rights, status, views
 
 site = cast(AdminSite, admin.site)
 to_conversations = RedirectView.as_view(pattern_name="admin:audit_conversations")
@@ -22,6 +22,7 @@ site.add_page("lists/<slug:name>/sample/", list_views.draw, "draw_sample")
 site.add_page("samples/", list_views.all_samples, "samples", "Samples")
 site.add_page("samples/<int:number>/", list_views.sample, "sample")
 site.add_page("samples/<int:number>/export/", list_views.export_sample, "export_sample")
+site.add_page("personal-data/", hand_over.download, "personal_data")
 site.add_page("rights/", rights.rights, "rights", "Rights")
 site.add_page("activity/", views.activity, "activity", "Activity")
 site.add_page("status/", status.status, "status", "Status")

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.contrib.auth.models import User
@@ -176,6 +177,13 @@ class Search(QueryForm):
         return found & in_currency
 
 
+def conversations_of(customers: Collection[int], address: str) -> list[UUID]:
+    """Oldest first. Unlike the filter, it never takes in someone whose name holds the text."""
+    theirs = _of_person(Customer.objects.filter(pk__in=customers), address)
+    found = Conversation.objects.filter(theirs).order_by("created_at", "pk")
+    return list(found.values_list("pk", flat=True))
+
+
 def _refund_decided(name: str, value: Any) -> Q:
     standing = Verdict.objects.filter(approved=True, lapsed=False).order_by().values("refund")
     match name:
@@ -251,9 +259,11 @@ def _with_refund(name: str, value: Any) -> Q:
 def _of_conversation(name: str, value: Any) -> Q:
     match name:
         case "order":
-            return _linked(Q(orders__in=_orders(value)), name, value)
+            return _linked(
+                Q(orders__in=_orders(value)), _of_refund(name, value), _of_action(name, value)
+            )
         case "customer":
-            return _linked(Q(customers__in=_customers(value)), name, value, _visits(value))
+            return _of_person(_customers(value), value)
         case "action" | "outcome" if of_action := _of_action(name, value):
             return Q(pk__in=Action.objects.filter(of_action).values("stream"))
         case "tool":
@@ -288,23 +298,27 @@ def _with_entry(*conditions: Q) -> Q:
     return in_any(*(Entry.objects.filter(c).values("stream") for c in conditions))
 
 
-def _linked(direct: Q, name: str, value: Any, *more: QuerySet[Any, Any]) -> Q:
+def _of_person(theirs: QuerySet[Customer], address: str) -> Q:
+    own = Q(customers__in=theirs), Q(order__customer__in=theirs), Q(customer__in=theirs)
+    return _linked(*own, _visits(theirs, address))
+
+
+def _linked(direct: Q, of_refund: Q, of_action: Q, *more: QuerySet[Any, Any]) -> Q:
     """Conversations that match directly, or through one of their refunds or actions."""
     return in_any(
         Conversation.objects.filter(direct).values("pk"),
-        Refund.objects.filter(_of_refund(name, value)).values("stream"),
-        Action.objects.filter(_of_action(name, value)).values("stream"),
+        Refund.objects.filter(of_refund).values("stream"),
+        Action.objects.filter(of_action).values("stream"),
         *more,
     )
 
 
-def _visits(words: str) -> QuerySet[Any, Any]:
+def _visits(theirs: QuerySet[Customer], address: str) -> QuerySet[Any, Any]:
     """Visitors' conversations at the address given, or at one that only these customers have."""
-    theirs = _customers(words)
     others = Customer.objects.exclude(pk__in=theirs).filter(email_key=OuterRef("email_key"))
     addresses = theirs.filter(~Exists(others)).values("email_key")
     visits = Conversation.objects.exclude(visitor_email="").alias(address=Lower("visitor_email"))
-    return visits.filter(Q(address=words.lower()) | Q(address__in=addresses)).values("pk")
+    return visits.filter(Q(address=address.lower()) | Q(address__in=addresses)).values("pk")
 
 
 def _orders(number: str) -> QuerySet[Order]:

@@ -12,6 +12,7 @@ TEMPLATES: dict[str, str] = {
     "log.customer_opened": "{who} opened the page of customer record {customer}.",
     "log.refunds_exported": "{who} exported refunds as CSV. Rows: {rows}.",
     "log.list_exported": "{who} exported a list of {list}, as {format}. Rows: {rows}.",
+    "log.personal_data_exported": "{who} downloaded a person’s data. Conversations: {streams}.",
     "log.sample_drawn": "{who} drew {size} of {population} {list} for review, with seed {seed}.",
     "log.sample_read": "{who} opened sample {sample}.",
     "log.rights_read": "{who} read the list of who had which rights.",

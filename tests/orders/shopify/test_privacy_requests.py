@@ -86,7 +86,7 @@ def test_a_request_for_data_tells_staff_how_to_export_it(api, ada):
 
     [case] = cases()
     assert case.customer.name == "Ada Lovelace"
-    assert f"audit_export --jsonl --customer {case.customer.shop_id} " in case.needs_person
+    assert case.needs_person.endswith(f"/admin/orders/customer/{case.customer.pk}/change/")
 
 
 def test_a_request_about_a_stranger_is_ignored_and_keeps_nothing(api):

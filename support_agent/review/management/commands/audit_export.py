@@ -11,13 +11,8 @@ from django.core.management.base import BaseCommand, CommandError
 from audit.checkpoints import Invalid
 from audit.models import Stream
 from audit.publishing import Alarm
-from orders.erasure import shared_emails
-from orders.errors import NotFound
 from orders.models import Customer
-from support_agent.conversations import photos
-from support_agent.conversations.models import Photo
-from support_agent.mail.models import Raw, Received
-from support_agent.review import downloads
+from support_agent.review import downloads, hand_over
 from support_agent.review.search import OUTCOMES, Search
 
 HINTS = {
@@ -67,60 +62,36 @@ class Command(BaseCommand):
             done = f"Wrote {out}. A browser shows it, and audit_verify --bundle checks it."
         if out != "-":
             self.stdout.write(done)
-        self._add_photos(set(found), options["photos"])
-        self._add_emails(set(found), filters.get("customer", ""), options["emails"])
+        self._add_photos(found, options["photos"])
+        self._add_emails(found, filters.get("customer", "").strip(), options["emails"])
 
-    def _add_photos(self, streams: set[UUID], folder: str | None) -> None:
-        theirs = [each for each in Photo.objects.iterator() if each.conversation_id in streams]
+    def _add_photos(self, streams: list[UUID], folder: str | None) -> None:
+        theirs, problems = hand_over.photos_in(streams), list[str]()
         if folder:
-            _write_photos(theirs, Path(folder))
+            _write_all(Path(folder), hand_over.photo_files(theirs, problems))
+            if problems:
+                raise CommandError("\n".join(problems))
             self.stderr.write(f"Pictures written to {folder}: {len(theirs):,}.", str)
         elif theirs:
             self.stderr.write(f"Pictures left out: {len(theirs):,}. Add --photos FOLDER for them.")
 
-    def _add_emails(self, streams: set[UUID], customer: str, folder: str | None) -> None:
-        theirs = _emails_in(streams, customer.strip())
+    def _add_emails(self, streams: list[UUID], customer: str, folder: str | None) -> None:
+        records = list(Customer.objects.filter(shop_id=customer))
+        theirs = hand_over.emails_in(streams, records, customer)
         if folder:
-            _make(Path(folder))
-            for key in theirs:
-                for raw in Raw.objects.filter(pk=key):
-                    _write(str(Path(folder, f"{key}.eml")), [bytes(raw.content)])
+            _write_all(Path(folder), hand_over.email_files(theirs))
             self.stderr.write(f"Emails written to {folder}: {len(theirs):,}.", str)
         elif theirs:
             self.stderr.write(f"Emails left out: {len(theirs):,}. Add --emails FOLDER for them.")
 
 
-def _emails_in(streams: set[UUID], customer: str) -> list[int]:
-    """With those from the customer's own address that were screened out of every conversation."""
-    records = list(Customer.objects.filter(shop_id=customer))
-    addresses = {customer.lower(), *({c.email_key for c in records} - shared_emails(records))}
-    # Tokens and card numbers are masked only when a worker reads the message.
-    read = Raw.objects.exclude(received__status=Received.Status.WAITING)
-    rows = read.values_list("pk", "received__conversation", "received__sender")
-    return [
-        key
-        for key, stream, sender in rows.iterator()
-        if stream in streams or (not stream and sender and sender in addresses)
-    ]
-
-
-def _make(folder: Path) -> None:
+def _write_all(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
         raise CommandError(f"Cannot make {folder}: {error.strerror}.") from None
-
-
-def _write_photos(wanted: list[Photo], folder: Path) -> None:
-    _make(folder)
-    problems = []
-    for photo in wanted:
-        try:
-            _write(str(folder / f"{photo.pk}.jpg"), [photos.read(photo)])
-        except NotFound as error:
-            problems.append(f"Picture {photo.pk} was left out. {error}")
-    if problems:
-        raise CommandError("\n".join(problems))
+    for name, data in files:
+        _write(str(folder / name), [data])
 
 
 def _flag(name: str) -> str:

@@ -27,7 +27,12 @@ logger = logging.getLogger(__name__)
 CHANNEL = "support-agent:live"
 HANG_UP = "hang_up"
 # After one of these, someone with an open page may no longer be allowed to see it.
-ACCESS_CHANGES = ("user.changed", "user.password_changed", "user.signed_out")
+ACCESS_CHANGES = (
+    "user.changed",
+    "user.password_changed",
+    "user.signed_out",
+    "user.second_factor_added",
+)
 MAX_DRAFTS = 500
 BATCH_SECONDS = 0.1
 

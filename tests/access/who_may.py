@@ -71,6 +71,7 @@ PAGES = [
     ),
     ("POST", "admin:audit_export_list admin:audit_draw_sample admin:audit_export_sample", AUDIT),
     ("POST", "admin:audit_verify_now", AUDIT),
+    ("POST", "admin:audit_personal_data", ADMIN),
     ("GET", "admin:audit_home admin:audit_conversations admin:audit_activity", AUDIT),
     ("GET", "admin:audit_refunds admin:audit_refund admin:audit_actions admin:audit_action", AUDIT),
     ("GET", "admin:audit_status admin:audit_stream_changelist admin:audit_stream_change", AUDIT),

@@ -106,6 +106,12 @@ def test_of_a_parcel_with_one_item_missing_only_that_is_offered():
     assert "Reason: not received" in offer
 
 
+def test_a_parcel_that_never_came_is_not_refunded_as_a_change_of_mind():
+    words = "It says delivered, but there is no sign of it anywhere. I want my money back."
+
+    assert "Reason: not received" in offer_in(chat_about(add_order()).say(words))
+
+
 def test_it_asks_which_when_the_message_lists_two_items_and_returns_one():
     chat = chat_about(add_order(lines=KITCHEN))
 

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from support_agent.llm.rules import phrases
 from support_agent.llm.types import Json
 
+# How many lines have their names compared with a message for typing mistakes.
+MAX_COMPARED = 20
 # Words that say nothing about which item is meant.
 STOP_WORDS = {"the", "and", "for", "with", "back"}
 # What any purchase, or a request about one, may be called. Other nouns may name another item.
@@ -19,7 +21,7 @@ GENERAL = """order purchase parcel package shipment delivery box item product ar
 _ENDS = (
     r"i|is|was|are|were|has|have|it|that|which|from|for|on|in|to|of|and|but|because|as|with|ago|"
     r"last (?:week|month|night|year|\w+day)|yesterday|today|at|by|"
-    r"me|them|this|these|all|everything|both|now|asap|pls|instead|before|if|so|what|some\w*"
+    r"me|mine|them|this|these|all|everything|both|now|asap|pls|instead|before|if|so|what|some\w*"
 )
 _WORDS = rf"(?: (?!(?:{_ENDS})\b)[\w'#/-]+)"
 _VERBS = r"return|refund|cancel(?:l?ing)?|exchange|swap|replace|stop"
@@ -42,12 +44,19 @@ def named(text: str, lines: Sequence[Json]) -> tuple[list[Json], bool]:
     if numbered := re.findall(r"\bline (\S+?)[.,]?(?: |$)", text, re.I):
         return [line for line in lines if line["line_id"] in numbered], False
     words, folded = stems(text), text.casefold()
+    words |= _mistyped(words, lines[:MAX_COMPARED])
     matches = [(line, got) for line in lines if (got := _words_naming(line, folded, words))]
     # "Desk lamp" is meant rather than "Desk" when both of its words are there.
     kinds = {got for _, got in matches}
     widest = {got for got in kinds if not any(got < other for other in kinds)}
     best = [line for line, got in matches if got in widest]
     return best, len(widest) < len(best)
+
+
+def _mistyped(words: set[str], lines: Sequence[Json]) -> set[str]:
+    """The long words of the lines' names that these words nearly are."""
+    names = {stem for line in lines for stem in stems(line["name"]) if len(stem) > 6}
+    return {name for name in names - words if get_close_matches(name, words, 1, 0.9)}
 
 
 def _words_naming(line: Json, text: str, words: set[str]) -> frozenset[str]:
@@ -76,12 +85,17 @@ def unknown_objects(text: str, lines: Sequence[Json]) -> list[str]:
 
 
 def _is_particular(words: list[str]) -> bool:
-    return not (all(map(phrases.DETERMINER.fullmatch, words)) or any(map(_is_general, words)))
+    nouns = [word for word in words if not phrases.DETERMINER.fullmatch(word)]
+    return bool(nouns) and not any(map(_is_general, nouns))
 
 
 def _is_general(word: str) -> bool:
     word = word.casefold().removesuffix("'s")
-    return any(map(str.isdigit, word)) or bool(get_close_matches(word, GENERAL, 1, 0.8))
+    return (
+        len(word) < 3
+        or any(map(str.isdigit, word))
+        or bool(get_close_matches(word, GENERAL, 1, 0.8))
+    )
 
 
 def also_listed(text: str, lines: Sequence[Json]) -> list[str]:

@@ -62,7 +62,9 @@ ANOTHER_ONE = _pattern(
 REPLACEMENT = _pattern(r"replac\w+|re-?(?:send|ship)|new one|another one|same")
 STORE_CREDIT = _pattern(r"(?:store|shop|account) credit|credit note|voucher")
 EXCEPT = _pattern(r"except|apart from|other than|not (?:the|my)")
-DETERMINER = _pattern(r"the|my|our|this|that|these|those|an?|both|all|one|two|three|four|\d{1,3}")
+DETERMINER = _pattern(
+    r"the|my|your|our|this|that|these|those|an?|both|all|one|two|three|four|\d{1,3}"
+)
 EVERYTHING = _pattern(r"everything|(?:whole|entire|full) (?:order|purchase)|all of it|all items")
 LATEST = _pattern(r"latest|newest|most recent(?:ly)?|(?:last|recent) (?:order|purchase|one)")
 SHIPPING = _pattern(r"(?:the|and|plus|including|with|refund) (?:shipping|postage|delivery fee)")
@@ -96,6 +98,7 @@ REASONS = {
     "not_received": _pattern(
         r"(?:never|not|hasn'?t|haven'?t|didn'?t) (?:yet |been |even )?"
         r"(?:arrived?|received?|came|come|delivered|got|showed up|turned up)|lost|stolen|"
+        r"nothing (?:ever |has )?(?:came|come|arrived)|"
         r"(?:is|was|are|were|went|gone) missing(?! an? )|missing from"
     ),
     "wrong_item": _pattern(

@@ -161,7 +161,10 @@ def _go_on(turn: Turn, answer: Answer) -> Answer:
 
 def _serve(turn: Turn, wish: Wish) -> Answer:
     if wish.intent in FOR_STAFF:
-        return _for_staff(turn, wish)
+        asks_about_terms = wish.intent == "repair" and wish.said[0].lower().startswith(
+            ("how", "what")
+        )
+        return (asks_about_terms and answers.from_an_article(turn, wish)) or _for_staff(turn, wish)
     if wish.intent in ("policy", "question"):
         return answers.answer_question(turn, wish)
     if wish.intent == "other":
@@ -200,7 +203,9 @@ def _no_request(turn: Turn, text: str, read: Reading) -> Answer:
     # The question usually follows the greeting, and is not a second try.
     if read.labels == {"greeting"} and turn.visitor != "email" and not turn.memory.get("greeted"):
         return Answer(f"Hello! {SIGN_IN if turn.visitor else HELP}", None, greeted=True)
-    return _not_understood(turn, Wish("", [text[: reading.MAX_SENTENCE]]))
+    unclear = Wish("", [text[: reading.MAX_SENTENCE]])
+    article = answers.from_an_article(turn, unclear) if "?" in text else None
+    return article or _not_understood(turn, unclear)
 
 
 def _not_understood(turn: Turn, wish: Wish) -> Answer:

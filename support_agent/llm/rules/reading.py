@@ -27,7 +27,10 @@ ALIKE = (
 )
 # How likely a label has to be. One that leads to an offer needs more than one that does not.
 SURE, SURE_OF_CHANGE = 0.5, 0.7
+# For a request to staff that follows another request in one sentence.
+SURE_OF_SECOND = 0.8
 
+IMPERATIVE = re.compile(r"\A(?:please |just )*(?:return|refund) ", re.I)
 SENTENCE_BREAK = re.compile(r"(?<=[.!?;])(?<!\bno\.)\s+|\n", re.I)
 CLAUSE_BREAK = re.compile(
     r",? (?:but|however|although|though|(?:and )?also|and|plus|so) |[,:] | [-–—] |"
@@ -47,6 +50,8 @@ class Wish:
     faults: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
+    # "lost" or "problem", if the message reports one.
+    reported: str = ""
     # Its `order_id` and `customer_id`, once they are known.
     order: Json | None = None
     # By line, the quantities that were given when we asked.
@@ -97,6 +102,8 @@ def _label(text: str) -> str:
     if not label and phrases.reason_in(text):
         # A word such as "cracked" or "stolen" makes up for some of the classifier's doubt.
         label = next((each for each in ("problem", "lost") if likelihood[each] >= SURE), "")
+    if not label and IMPERATIVE.search(text) and likelihood["return"] == max(likelihood.values()):
+        label = "return"
     # The classifier weighs words, and one "don't" can be too light to turn a request round.
     declined = label in ("return", "cancel", "") and phrases.NO_REFUND.search(text)
     return "keep" if declined or phrases.EXCEPT.match(text) else label
@@ -112,12 +119,22 @@ def _clauses(sentence: str) -> list[tuple[str, str]]:
             # What follows "I love the lamp, but" is no part of the praise, whatever it is.
             clauses.append((label, text))
             continue
-        label = label if label in (*REQUESTS, "keep") else ""
+        is_reason = clauses and clauses[-1][0] in CHANGES and _may_be_reason(label, text)
+        label = label if label in (*REQUESTS, "keep") and not is_reason else ""
         if clauses and (not label or clauses[-1][0] in (label, "")):
             before, words = clauses.pop()
             label, text = label or before, f"{words}, {text}"
         clauses.append((label, text))
-    return clauses if len(clauses) > 1 else [(_label(sentence), sentence)]
+    return clauses if len(clauses) > 1 else [(_label(sentence) or _only_label(clauses), sentence)]
+
+
+def _only_label(clauses: list[tuple[str, str]]) -> str:
+    return clauses[0][0] if clauses else ""
+
+
+def _may_be_reason(label: str, text: str) -> bool:
+    """After a request, "it doesn't match my table" gives its reason, and is no second one."""
+    return label in FOR_STAFF and classifier.probabilities(text)[label] < SURE_OF_SECOND
 
 
 def _can_stand_alone(text: str) -> bool:
@@ -129,6 +146,7 @@ def _wishes(by_label: Mapping[str, list[str]]) -> Iterator[Wish]:
     """Questions come first, since their answers need no yes."""
     asked = [label for label in by_label if label in REQUESTS]
     faults = [text for label in ("problem", "lost") for text in by_label.get(label, ())]
+    reported = next((label for label in ("lost", "problem") if label in by_label), "")
     details = [text for label in ("background", "") for text in by_label.get(label, ())]
     if {"return", "exchange", *FOR_STAFF} & {*asked}:
         # The fault is the reason for that request, and no request of its own.
@@ -142,4 +160,5 @@ def _wishes(by_label: Mapping[str, list[str]]) -> Iterator[Wish]:
             asked.remove(label)
             details += by_label[label]
     for label in sorted(asked, key=lambda label: (label == "other", label not in QUESTIONS)):
-        yield Wish(label, [" . ".join(by_label[label])], faults, details, by_label.get("keep", []))
+        said, kept = [" . ".join(by_label[label])], by_label.get("keep", [])
+        yield Wish(label, said, faults, details, kept, reported)

@@ -45,10 +45,10 @@ def take_back(turn: Turn, wish: Wish) -> Answer:
     if phrases.AMENDS.search(latest) or (phrases.MONEY.search(latest) and not lines):
         return hand_off(turn, f"The customer asked for an amount on order {number}.")
     what, description, lines = _selection(turn, wish, order, lines)
+    choosing.put_off_other_faults(turn, wish, lines, order)
     arguments = {"order_id": number, "reason": _reason(turn, wish, lines, order), **what}
     if phrases.wants(phrases.STORE_CREDIT, wish.words):
         arguments["to"], description = "store_credit", f"{description}, as store credit,"
-    choosing.put_off_other_faults(turn, wish, lines, order)
     return _quote(turn, wish, arguments, description)
 
 
@@ -109,9 +109,11 @@ def _is_whole_order(wish: Wish, order: Json) -> bool:
 
 def _reason(turn: Turn, wish: Wish, lines: list[Json], order: Json) -> str:
     reason = choosing.reason_for(wish, lines, order)
-    if wish.intent == "lost":
+    # The report may be of another item, which then has a request of its own.
+    reported = wish.reported if not turn.waiting else ""
+    if wish.intent == "lost" or (reported == "lost" and not reason):
         return "not_received"
-    if wish.intent == "problem" and not reason:
+    if "problem" in (wish.intent, reported) and not reason:
         # The reason decides the window and the fees, so it is not guessed.
         raise ask(turn, "I am sorry about that. What is wrong with it?", wish, FAULTS)
     if wish.intent == "problem" and reason == "changed_mind":

@@ -10,6 +10,7 @@ from support_agent.llm.types import Json
 
 MAX_SHOWN = 3
 GONE_ASTRAY = re.compile(r"\b(?:lost|stolen|stuck|no (?:\w+ )?(?:updates?|movement))\b", re.I)
+A_REQUEST = re.compile(r"refund|return|money|credit|exchang|replac|reimburs|back\b", re.I)
 UNDER_WAY = ("unpaid", "paid", "shipped")
 ORDER_STATES = {
     "unpaid": "has not been paid yet",
@@ -86,6 +87,9 @@ def refund_status(turn: Turn, wish: Wish) -> Answer:
     found = choosing.search(turn, wish)
     if found["matched_by"] != "recent" or turn.order:
         order = choosing.one_order(turn, wish, ())
+        if not (order["actions"] or order["refunds"] or A_REQUEST.search(wish.words)):
+            # "Any news on my tent?" is about its delivery.
+            return status_of(turn, order["order_id"], words=wish.words)
         said, where = _statements(order["actions"], order["refunds"]), f"order {order['order_id']}"
     elif customer_id := found["customer_id"]:
         customer = result_of(turn, turn.call("get_customer", {"customer_id": customer_id}))

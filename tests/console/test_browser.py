@@ -217,6 +217,18 @@ def test_a_large_count_stays_on_one_line_and_the_bars_end_together(product, visi
     assert large["x"] == small["x"]
 
 
+@pytest.mark.any_database
+def test_a_phone_shows_the_current_section_and_tabs_first_to_the_skip_link(product, visit):
+    product.serve()
+    page = visit("admin")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto("/setup")
+
+    expect(page.locator("#to-setup a")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Skip to content")).to_be_focused()
+
+
 @pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (390, "dark")])
 @pytest.mark.any_database
 def test_no_page_has_a_serious_accessibility_fault_or_scrolls_sideways(
@@ -244,6 +256,7 @@ def test_no_page_has_a_serious_accessibility_fault_or_scrolls_sideways(
         *("/refunds", "/refunds/attention", "/refunds/denied", f"/refunds/{manual.pk}", "/policy"),
         *("/orders", f"/orders/{order.pk}", f"/orders/{order.pk}/refund", "/password", "/sign-in"),
         *("/customers", f"/customers/{order.customer_id}", "/shop", "/saved-replies"),
+        *("/admin/webhooks/delivery/", f"/admin/orders/customer/{order.customer_id}/change/"),
     ]:
         page.goto(path)
         for violation in Axe().run(page).response["violations"]:

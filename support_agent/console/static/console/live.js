@@ -70,6 +70,13 @@ function markSection() {
   document.querySelector(`#to-${section} a`)?.setAttribute("aria-current", "page");
 }
 
+// On a phone the navigation scrolls. scrollIntoView would make the first Tab miss the skip link.
+function showSection() {
+  const list = document.getElementById("sections");
+  const link = list.querySelector("[aria-current]");
+  if (link) list.scrollLeft = link.offsetLeft - (list.clientWidth - link.offsetWidth) / 2;
+}
+
 refresher.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
   document.getElementById("offline").hidden = xhr.status > 0 && xhr.status < 500;
   if (xhr.status !== 200) return;
@@ -116,6 +123,7 @@ function catchUp() {
 
 for (const child of document.querySelectorAll("[data-live] > *")) lastSignature.set(child, signature(child));
 markSection();
+showSection();
 if (thread) thread.scrollTop = thread.scrollHeight;
 document.querySelector(".row[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
 document.addEventListener("DOMContentLoaded", connect);

@@ -87,13 +87,15 @@ def test_every_figure_on_the_overview_equals_the_rows_that_it_links_to(
 
     figures = links(page[page.index('class="tiles') :])
 
-    assert len(figures) == 22
+    assert len(figures) == 28
     for address, link in figures:
         rows, small = listed(client, address), re.search(r'small">(\d|median|of \d).*', link)
         if "paid=" in address:
             assert sum(number(row["Paid"]) for row in rows) == number(words(link)), address
         elif "title=" in link:
             assert len(rows) == int(re.search(r": (\d+) conversations", link)[1]), address
+        elif words(link).isdecimal():
+            assert len(rows) == int(words(link)), address
         else:
             figure = small[0] if small else re.search(r"<b\b.*</b>", link)[0]
             assert len(rows) == number(words(figure)), address

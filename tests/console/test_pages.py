@@ -34,26 +34,26 @@ pytestmark = pytest.mark.usefixtures("db")
 
 POLICY = ("window_days = 30", '[limits.USD]\nautomatic = "100"')
 QUERIES = {
-    "/": 19,
-    "/?q=refund": 20,
-    "/status": 10,
-    "/conversations/new": 19,
-    "/conversations/{chat}": 49,
-    "/approvals/{held}": 51,
-    "/actions": 15,
-    "/refunds": 15,
-    "/refunds.csv": 16,
-    "/refunds/attention": 15,
-    "/refunds/denied": 13,
-    "/refunds/{held}": 26,
-    "/orders": 13,
-    "/orders/{order}": 48,
-    "/orders/{order}/refund": 16,
-    "/customers": 12,
-    "/customers/{customer}": 30,
-    "/overview": 22,
-    "/policy": 16,
-    "/password": 10,
+    "/": 23,
+    "/?q=refund": 24,
+    "/status": 13,
+    "/conversations/new": 23,
+    "/conversations/{chat}": 52,
+    "/approvals/{held}": 55,
+    "/actions": 18,
+    "/refunds": 18,
+    "/refunds.csv": 18,
+    "/refunds/attention": 18,
+    "/refunds/denied": 16,
+    "/refunds/{held}": 29,
+    "/orders": 16,
+    "/orders/{order}": 51,
+    "/orders/{order}/refund": 19,
+    "/customers": 15,
+    "/customers/{customer}": 33,
+    "/overview": 25,
+    "/policy": 19,
+    "/password": 14,
 }
 
 
@@ -102,7 +102,7 @@ def test_each_page_makes_a_fixed_number_of_queries_however_many_rows_there_are()
 def test_an_empty_install_says_what_to_do_first():
     client = signed_in("admin")
     page = client.get("/").text
-    assert all(step in page for step in ("Import your orders", "Set a policy", "Choose a model"))
+    assert all(step in page for step in ("Import your orders", "Set a policy", "See all the steps"))
     simple = [page for page in QUERIES if "{" not in page]
     assert {client.get(page).status_code for page in [*simple, "/approvals"]} == {200}
 

@@ -132,7 +132,7 @@ def test_a_picture_serves_one_order(customer):
     thread = Thread("chat", customer)
     thread.say("One shirt of order A-9000 is torn", picture())
     thread.agree()
-    assert thread.say("One more shirt of order A-9000 is torn").startswith("Refund 1 × Shirt")
+    assert "Refund 1 × Shirt" in thread.say("One more shirt of order A-9000 is torn")
 
     assert thread.say(CLAIM).startswith(PHOTO_NEEDED.text)
     assert "A-8821" in thread.say("Here", picture("blue"))

@@ -116,6 +116,7 @@ REASONS = {
     ),
     "changed_mind": _pattern(
         r"changed my mind|(?:doesn'?t|does not|don'?t|do not|didn'?t) (?:fit|suit|like|need)|"
+        r"(?:doesn'?t|don'?t|not) (?:work|go) (?:with|for|in) (?:my|me|our|us)|"
         r"too (?:big|small|large|tight|loose|long|short)"
     ),
 }

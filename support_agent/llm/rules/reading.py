@@ -98,12 +98,13 @@ def label_of(likelihood: Mapping[str, float]) -> str:
 
 def _label(text: str) -> str:
     likelihood = classifier.probabilities(text)
-    label = label_of(likelihood)
-    if not label and phrases.reason_in(text):
-        # A word such as "cracked" or "stolen" makes up for some of the classifier's doubt.
-        label = next((each for each in ("problem", "lost") if likelihood[each] >= SURE), "")
-    if not label and IMPERATIVE.search(text) and likelihood["return"] == max(likelihood.values()):
-        label = "return"
+    label, likeliest = label_of(likelihood), max(likelihood, key=likelihood.__getitem__)
+    # A word such as "cracked", or a plain "Refund…", makes up for the classifier's doubt.
+    reported = likeliest in ("problem", "lost") and phrases.reason_in(text)
+    if reported or (likeliest == "return" and IMPERATIVE.search(text)):
+        label = likeliest
+    elif label == "problem" and phrases.NO_FAULT.search(text):
+        label = "background"
     # The classifier weighs words, and one "don't" can be too light to turn a request round.
     declined = label in ("return", "cancel", "") and phrases.NO_REFUND.search(text)
     return "keep" if declined or phrases.EXCEPT.match(text) else label

@@ -13,7 +13,7 @@ register = template.Library()
 @register.inclusion_tag("setup/parts/banner.html", takes_context=True)
 def setup_banner(context: template.Context) -> dict[str, bool]:
     """Put it outside any `data-live` region: a page's refreshes leave it out, to save its query."""
-    return {"show": _is_due(context["request"])}
+    return {"show": "request" in context and _is_due(context["request"])}
 
 
 def _is_due(request: HttpRequest) -> bool:

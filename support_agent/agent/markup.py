@@ -9,7 +9,7 @@ MARKUP = re.compile(
     # The tokens of chat templates, such as <|im_end|> and [TOOL_CALLS].
     r"<\|\w{1,30}\|>|\[/?(?:INST|TOOL_CALLS|TOOL_RESULTS)\]|"
     # A call or a result, as JSON or as code.
-    r"\{\s{0,20}[\"']\w{1,40}[\"']\s{0,9}:|\w\(\w{1,40} ?=",
+    r"\{\s{0,20}[\"']?\w{1,40}[\"']?\s{0,9}:|\w\(\w{1,40} ?=",
     re.IGNORECASE,
 )
 

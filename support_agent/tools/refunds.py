@@ -19,8 +19,9 @@ from support_agent.tools.base import (
 )
 
 WHAT_TO_REFUND = (
-    "Say what to refund in exactly one way: `lines` and/or `shipping: true`; `amount` with "
-    "`currency`, for goodwill; or `everything: true`."
+    "Say what to refund in exactly one way, and leave the others out. For items, give `lines`, as "
+    'in [{"line_id": "1", "quantity": 1}], and/or `shipping: true`. For the whole order, give '
+    "`everything: true`. For goodwill, give `amount` with `currency`."
 )
 _DECIMAL = {"type": "string", "pattern": r"^[0-9]{1,15}(\.[0-9]{1,6})?$", "maxLength": 22}
 

@@ -24,6 +24,7 @@ def chat(db):
         "<tool_response>ok</tool_response>",
         "Done.<|im_end|>",
         "refund(order_id='A-8821')",
+        "Please write it as {line_id:'1', quantity:1}.",
         "<answer>Hello</answer>",
         "Your refund remains pending.",
         "The refund for order A-8821 is still processing.",

@@ -39,7 +39,7 @@ def test_an_expected_action_passes_after_the_customers_yes(db, claude):
     claude.will([use("exchange", swap("S"))])
     trial = run_trial(example())
     assert trial.faults == []
-    assert trial.trace[2].startswith("offer: On order A-8821, exchange 1 × Shirt")
+    assert trial.trace[4].startswith("offer: On order A-8821, exchange 1 × Shirt")
     assert isinstance(trial.example.messages[-1], Reply)
 
 

@@ -63,7 +63,8 @@ def test_resolved_cases_bear_the_cost_of_every_trial(resolved):
 
     assert report["per_resolved"]["requests"] == 5.5
     assert report["per_resolved"]["tokens"] == 680
-    assert report["per_resolved"]["cost"] == 0.76
+    # It includes a quarter more for the tokens that the stand-in says it wrote to the cache.
+    assert report["per_resolved"]["cost"] == 0.7825
     assert report["scenarios"][0]["requests"] == 3.667
     assert "Per resolved case: 5.5 model requests, 680 tokens" in summary.of_report(report)
 

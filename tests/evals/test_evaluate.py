@@ -93,7 +93,7 @@ def test_only_what_the_customer_is_told_counts_as_said(db, claude, expected, fau
         ([HAND_OFF, ""], False, "Handed off: Lost"),
         (["No", "No"], True, "Expected a hand-off."),
         ([Fails(401, "authentication_error")], True, "The turn was stopped"),
-        ([[refund_of("1")], "", ""], None, "Expected no refund, but got 79.00 USD"),
+        ([[refund_of("1")], "Done", "Bye"], None, "Expected no refund, but got 79.00 USD"),
     ],
 )
 @pytest.mark.any_database

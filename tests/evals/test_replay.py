@@ -31,7 +31,9 @@ def changes(printed):
 
 def test_every_request_is_rebuilt_and_matches_its_hash(chat, claude, run):
     runner.finish(intake.add_call(chat.id, intake.clean_call("get_order", LOOK), by=user()))
-    claude.will(Fails(500, "api_error", {"retry-after": "0"}), Says([text("We")], "max_tokens"), "")
+    claude.will(
+        Fails(500, "api_error", {"retry-after": "0"}), Says([text("We")], "max_tokens"), "Bye"
+    )
     chat.say("Thanks")
     printed = run("replay", chat.id).splitlines()
     assert printed[2] == "   3  matches  claude-sonnet-5-6: refund"

@@ -74,7 +74,7 @@ def _answer_or_new_request(
     if new or read.labels <= {"thanks", "keep"}:
         return wishes
     same = next((each for each in wishes if each.intent == wish.intent), None)
-    turn.asked_again = bool(same)
+    turn.asked_again = bool(same or phrases.ORDER_NUMBER.search(text))
     if same and ("offered" in turn.memory or same.kept):
         return [replace(same, order=wish.order, faults=same.faults or wish.faults)]
     return [replace(wish, said=[*wish.said, text[: reading.MAX_SENTENCE]])]

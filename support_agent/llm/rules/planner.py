@@ -46,6 +46,7 @@ REASONS = {
     "withdraw": "The customer wants to take back a request.",
 }
 TOO_MUCH = "The message is too long, or asks for too many things, for the rules planner."
+NO_WORDS = Reply(provider=PROVIDER, model=PROVIDER)
 
 
 class RulesPlanner:
@@ -54,9 +55,8 @@ class RulesPlanner:
         try:
             answer = _attempt(_converse, turn)
         except CallsNeeded as needed:
-            reply = _reply(turn, turn.offering) if turn.offering else Reply()
-            about = {"provider": PROVIDER, "model": PROVIDER}
-            return replace(reply, calls=needed.calls, stop="tool_use", **about)
+            reply = _reply(turn, turn.offering) if turn.offering else NO_WORDS
+            return replace(reply, calls=needed.calls, stop="tool_use")
         turn.said.append(answer.text)
         return _reply(turn, {**answer.memory, "served": answer.served})
 

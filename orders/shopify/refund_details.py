@@ -35,10 +35,11 @@ def orders_paid_by_hand(since: datetime) -> QuerySet[Posting, Any]:
     """
     order = "payout__refund__order"
     unread = Posting.objects.filter(at__gt=since).filter(at__gt=F(f"{order}__fetched_at"))
-    return unread.filter(
+    keys: QuerySet[Posting, Any] = unread.filter(
         payout__gateway=Payment.Gateway.MANUAL,
         **{f"{order}__payments__outside_refunds__failed": False},
     ).values(order)
+    return keys
 
 
 def _shares(shot: Snapshot, refund: Json, rows: list[OutsideRefund]) -> list[Json]:

@@ -47,7 +47,7 @@ def take_back(turn: Turn, wish: Wish) -> Answer:
     what, description, lines = _selection(turn, wish, order, lines)
     choosing.put_off_other_faults(turn, wish, lines, order)
     arguments = {"order_id": number, "reason": _reason(turn, wish, lines, order), **what}
-    if phrases.wants(phrases.STORE_CREDIT, wish.words):
+    if phrases.wants(phrases.STORE_CREDIT, " . ".join([wish.words, *wish.kept])):
         arguments["to"], description = "store_credit", f"{description}, as store credit,"
     return _quote(turn, wish, arguments, description)
 

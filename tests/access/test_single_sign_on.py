@@ -123,11 +123,12 @@ def test_the_second_factor_is_required_and_asked_for_all_the_same(provider):
     with later(minutes=10):
         key = enrol(bo)
 
-    again = through_provider()
+    with later(minutes=20):
+        again = through_provider()
 
-    assert again.answer.url == "/sign-in/code"
-    again.post("/sign-in/code", {"code": code_for(key)})
-    assert is_signed_in(again)
+        assert again.answer.url == "/sign-in/code"
+        again.post("/sign-in/code", {"code": code_for(key)})
+        assert is_signed_in(again)
 
 
 def test_a_disabled_person_is_refused(provider):

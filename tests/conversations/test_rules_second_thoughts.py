@@ -63,6 +63,7 @@ def test_the_order_that_is_meant_is_offered_and_no_other(two_unshipped, messages
         ([RETURN, "How long do I have to return things?", "yes"], KETTLE),
         ([RETURN, "thanks", "yes"], KETTLE),
         ([RETURN, "No, the lamp"], LAMP),
+        (["The box was ripped open and the kettle is smashed"], "Reason: damaged"),
         ([f"{RETURN}. Store credit is fine."], "as store credit"),
         ([f"{RETURN}. I don't want store credit."], "to your card"),
         ([RETURN, "It is on order A-8821"], KETTLE),

@@ -28,7 +28,9 @@ def test_all_have_a_schema_and_a_mark():
 
 def test_the_three_lookups_overlap(claude, monkeypatch):
     set_policy()
-    chat = Chat(add_order().customer)
+    add_order()
+    # With no known customer, nothing is looked up ahead of the model.
+    chat = Chat()
     # Each lookup waits at the barrier as it ends, so all three must be under way at once.
     barrier, release = threading.Barrier(3), base.release_connection
 

@@ -111,7 +111,7 @@ def _reason(turn: Turn, wish: Wish, lines: list[Json], order: Json) -> str:
     reason = choosing.reason_for(wish, lines, order)
     # The report may be of another item, which then has a request of its own.
     reported = wish.reported if not turn.waiting else ""
-    if wish.intent == "lost" or (reported == "lost" and not reason):
+    if "lost" in (wish.intent, reported) and reason in (None, "changed_mind"):
         return "not_received"
     if "problem" in (wish.intent, reported) and not reason:
         # The reason decides the window and the fees, so it is not guessed.

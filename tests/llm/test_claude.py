@@ -104,8 +104,9 @@ def test_a_paused_turn_is_sent_back_unchanged(claude, agent):
 
 def test_an_empty_reply_does_not_spoil_the_next_request(claude, agent):
     claude.will([], [text(" ")], "Here")
-    context = agent.run("Two", agent.run("One"))
-    assert agent.run("Three", context).result.text == "Here"
+    context = agent.run("One")
+    assert context.result.status == "handed_off"
+    assert agent.run("Two", context).result.text == "Here"
 
 
 @pytest.mark.parametrize("cut", ["cleanly", "rudely", "overloaded_error"])

@@ -142,7 +142,7 @@ def _take_no(turn: Turn, text: str) -> Answer:
 
 
 def _is_yes(turn: Turn, text: str) -> bool:
-    """ "Ok, cancel it" is a request, unless a cancellation is what the rules have offered."""
+    """Unless the rules have offered a cancellation, "Ok, cancel it" is a request and no yes."""
     tool, arguments = turn.memory.get("tool", "refund"), turn.memory.get("offer")
     return phrases.is_yes_to(text, tool if arguments else "", arguments or {})
 
@@ -161,10 +161,7 @@ def _go_on(turn: Turn, answer: Answer) -> Answer:
 
 def _serve(turn: Turn, wish: Wish) -> Answer:
     if wish.intent in FOR_STAFF:
-        asks_about_terms = wish.intent == "repair" and wish.said[0].lower().startswith(
-            ("how", "what")
-        )
-        return (asks_about_terms and answers.from_an_article(turn, wish)) or _for_staff(turn, wish)
+        return _for_staff(turn, wish)
     if wish.intent in ("policy", "question"):
         return answers.answer_question(turn, wish)
     if wish.intent == "other":
@@ -186,6 +183,10 @@ FLOWS: dict[str, Callable[[Turn, Wish], Answer]] = {
 
 
 def _for_staff(turn: Turn, wish: Wish) -> Answer:
+    # "How long is the warranty?" needs no person if an article says.
+    is_general = wish.intent == "repair" and wish.said[0].lower().startswith(("how", "what"))
+    if is_general and (article := answers.from_an_article(turn, wish)):
+        return article
     if turn.visitor:
         return hand_off(turn, REASONS[wish.intent].replace("The customer", "A visitor"))
     # The order that the message names is looked up, so that staff see it when they take over.

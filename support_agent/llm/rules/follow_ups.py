@@ -69,8 +69,9 @@ def _answer_or_new_request(
 ) -> list[Wish]:
     new = [each for each in wishes if _changes_subject(each, wish, text)]
     # "I would rather have a replacement" is about the item that was just spoken of.
-    if [each.intent for each in new] in (["exchange"], ["return"]) and len(wishes) == 1:
-        return [replace(new[0], faults=[*new[0].faults, *wish.said, *wish.faults])]
+    is_remedy = [each.intent for each in wishes] in (["exchange"], ["return"])
+    if new and is_remedy and not (new[0].faults or phrases.ORDER_NUMBER.search(text)):
+        return [replace(new[0], faults=[*wish.said, *wish.faults])]
     if new or read.labels <= {"thanks", "keep"}:
         return wishes
     same = next((each for each in wishes if each.intent == wish.intent), None)

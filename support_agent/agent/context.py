@@ -14,6 +14,7 @@ from support_agent.llm.types import (
     ToolCall,
     ToolResults,
     UserMessage,
+    is_persons,
     needs_photo,
 )
 
@@ -141,6 +142,11 @@ class ExecutionContext:
     @property
     def holds_asides(self) -> bool:
         return self._before_aside is not None
+
+    @property
+    def message_text(self) -> str:
+        """What the person wrote for this turn. Empty for a retry, which has no message."""
+        return " ".join(m.text for m in self.history[self.turn_begins :] if is_persons(m))
 
     @property
     def has_lookups(self) -> bool:

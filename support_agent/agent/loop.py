@@ -257,8 +257,7 @@ class Agent:
         if reply.stop == "context_full" and not context.summarised:
             earlier = context.history[: context.turn_begins]
             # A retry has no message of its own, and the one that it answers is among these.
-            asked = any(map(is_persons, context.history[context.turn_begins :]))
-            if asked and any(map(is_persons, earlier)):
+            if context.message_text and any(map(is_persons, earlier)):
                 return [self._summary_of(earlier, within_turn=True)]
         if reply.stop in HAND_OFF_REASONS:
             return [giving_up(context, HAND_OFF_REASONS[reply.stop])]

@@ -22,7 +22,7 @@ from support_agent.conversations.prompts import frozen_prompt, instructions
 from support_agent.help import policy_passage
 from support_agent.llm import ModelError, load_model
 from support_agent.llm.loading import RULES
-from support_agent.llm.types import Json, is_persons
+from support_agent.llm.types import Json
 from support_agent.tools import registry
 from support_agent.tools.added import check_argument_names
 
@@ -59,9 +59,9 @@ def _lookups_for(run: Run, customer: Customer, context: ExecutionContext) -> lis
     recent = run.conversation.runs.filter(pk__lt=run.pk, created_at__gt=timezone.now() - ONE_VISIT)
     if context.has_lookups and recent.exists():
         return []
-    words = "".join(m.text for m in context.history[context.turn_begins :] if is_persons(m))
+    words = context.message_text[:MAX_SEARCHED]
     # If the words name an order, no others are shown in full: small models mix them up.
-    orders = lookup.find_orders(words[:MAX_SEARCHED], of=customer).orders[:ORDERS_AHEAD]
+    orders = lookup.find_orders(words, of=customer).orders[:ORDERS_AHEAD]
     return [
         ("get_customer", {"customer_id": customer.shop_id}),
         *(("get_order", {"order_id": order.shop_id}) for order in orders),

@@ -14,7 +14,7 @@ from support_agent.agent.context import Event, ExecutionContext, Kind
 from support_agent.conversations.models import Conversation, Run
 from support_agent.llm.loading import RULES
 from support_agent.llm.rules import phrases, reading
-from support_agent.llm.types import Json, ToolCall, is_persons, needs_photo, rounds_in
+from support_agent.llm.types import Json, ToolCall, needs_photo, rounds_in
 
 Topic = Conversation.Topic
 
@@ -58,7 +58,7 @@ class Verdict:
 
 def judge(context: ExecutionContext, events: Sequence[Event], ending: Json) -> Verdict:
     """Call it with the turn's last events, before they are applied to the context."""
-    text = " ".join(m.text for m in context.history[context.turn_begins :] if is_persons(m))
+    text = context.message_text
     read = reading.read(text)
     intents = [wish.intent for wish in read.wishes]
     calls = [pair for done in context.rounds for pair in done.results]
